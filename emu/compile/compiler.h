@@ -24,7 +24,8 @@ struct compiler {
     struct arena *arena; /* the kernel's */
     bool optimize;       /* if not, each register also keeps a row of its own, for the debugger to show */
     void (*vectorize)(struct op *op); /* or NULL */
-    bool observe_accesses, observe_effects, observe_sync, observe_statements;
+    bool observe_accesses, observe_effects, observe_statements;
+    bool locate_accesses; /* for observers that leave the optimiser free */
 
     struct ptx_checker checker;
     struct map placements, routines, constants, invariants, fixed, call_targets;

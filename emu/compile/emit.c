@@ -73,7 +73,16 @@ static void set_target_of_last_op(struct emitter *e, const struct basic_block *t
     ARRAY_PUSH(e->patches, (struct patch){e->ops.count - 1, target});
 }
 
-static void emit_insn(struct emitter *e, const struct insn *insn)
+static void emit_access_event(struct emitter *e, const struct insn *insn)
+{
+    const struct compiler *compiler = e->compiler;
+    struct op *op = add_op(e, exec_observe_access, insn);
+    op->access.bounds_cache = compiler->kernel->bounds_cache_bytes;
+    if (compiler->vectorize && !compiler->observe_accesses)
+        compiler->vectorize(op);
+}
+
+static void emit_insn(struct emitter *e, struct insn *insn)
 {
     struct compiler *compiler = e->compiler;
     if (is_copy(insn) && insn->results[0]->at == insn->sources[0]->at)
@@ -82,8 +91,11 @@ static void emit_insn(struct emitter *e, const struct insn *insn)
         add_op(e, exec_next, insn);
         e->chain_start = e->ops.count;
     }
-    if (is_access(insn) && compiler->observe_accesses)
-        add_op(e, exec_observe_access, insn);
+    if (!is_pure(insn))
+        insn->number = compiler->kernel->numbered_insns++;
+    const bool is_located = compiler->locate_accesses && has_access_event(insn);
+    if (is_located || (is_access(insn) && compiler->observe_accesses))
+        emit_access_event(e, insn);
     if (insn->kind == INSN_EFFECT && compiler->observe_effects)
         add_op(e, exec_observe_effect, insn);
     struct op *op = add_op(e, plain_handler_of(insn), insn);
@@ -103,8 +115,10 @@ static void emit_insn(struct emitter *e, const struct insn *insn)
         op->d[0] = insn->call->callee->link->at;
         set_target_of_last_op(e, insn->call->callee->blocks.items[0]);
     }
-    if (compiler->vectorize && !(insn->kind == INSN_COLLECTIVE && compiler->observe_sync))
+    if (compiler->vectorize)
         compiler->vectorize(op);
+    if (is_located && may_hold_access_lock(insn))
+        add_op(e, exec_end_access, insn);
     if (is_poll(insn)) {
         add_op(e, exec_polled, insn);
         compiler->kernel->polls |= insn->ptx.modifiers.space != PTX_SHARED;

@@ -59,7 +59,8 @@ void fuse_instructions(struct compiler *compiler, struct routine *routine)
                 shift_instead_of_multiplying(compiler, insn);
             } else if (insn->kind == INSN_LINEAR) {
                 insn->linear.term = place_term(compiler, insn);
-                fuse_linear(insn, block->insns[k + 1]);
+                if (!compiler->locate_accesses || !is_access(block->insns[k + 1]))
+                    fuse_linear(insn, block->insns[k + 1]);
             }
         }
     }

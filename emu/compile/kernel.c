@@ -14,9 +14,9 @@
 static void choose_code(struct compiler *compiler, const struct emu_engine *engine)
 {
     for (const struct observer *observer = engine->observers; observer; observer = observer->next) {
-        compiler->observe_accesses |= observer->on_access || observer->on_located_access;
+        compiler->observe_accesses |= observer->on_access || observer->on_runtime_write;
+        compiler->locate_accesses |= observer->on_located_access != NULL;
         compiler->observe_effects |= observer->on_effect != NULL;
-        compiler->observe_sync |= observer->on_sync != NULL;
         compiler->observe_statements |= observer->on_statement != NULL;
     }
     compiler->optimize = engine->settings.path != EMU_PATH_PLAIN && !compiler->observe_statements;

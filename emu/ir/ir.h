@@ -134,6 +134,7 @@ struct insn {
     const struct inlining *inlined;
     struct basic_block *block;
     uint32_t statement, position;
+    uint32_t number; /* among its kernel's instructions that are not pure */
     union {
         struct access access;
         struct call_site *call;

@@ -27,7 +27,7 @@ struct emu_kernel {
     uint32_t term_ops[MOST_BLOCK_TERMS],
         term_count; /* for each term of a block, an op that has its factors */
     uint32_t pool_start[POOL_COUNT];
-    uint32_t warp_bytes, bounds_cache_bytes;
+    uint32_t warp_bytes, bounds_cache_bytes, numbered_insns;
     struct arena arena;
 };
 

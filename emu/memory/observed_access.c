@@ -5,7 +5,7 @@
 #include "emu/state/launch.h"
 
 /* Fills in the memory that holds an allowed address, given where the host has that. False if that is
- * read-only or a lane's stack. `from` and `to` are set to the ends of its buffer or variable. */
+ * a parameter or a lane's stack. `from` and `to` are set to the ends of its buffer or variable. */
 static bool find_memory(struct located_access *access, uint64_t address, uint8_t *bytes, uint64_t *from,
                         uint64_t *to)
 {
@@ -25,7 +25,7 @@ static bool find_memory(struct located_access *access, uint64_t address, uint8_t
         *from = address - (own - object->start);
         *to = *from + object->size;
     } else {
-        if (window == WINDOW_PARAM || window == WINDOW_CONST)
+        if (window == WINDOW_PARAM)
             return false;
         access->space = PTX_GLOBAL;
         access->buffer = is_device_address(address) ? buffer_in_table(address) : buffer_at(address);
@@ -38,56 +38,84 @@ static bool find_memory(struct located_access *access, uint64_t address, uint8_t
     return true;
 }
 
-static bool is_consecutive(const struct located_access *access)
+static bool notify(const struct located_access *access)
 {
-    const uint64_t *addresses = access->addresses, size = access->size;
-    if (access->lanes != ALL_LANES || addresses[1] - addresses[0] != size)
-        return false;
-    uint64_t differences = 0;
-    for (uint32_t lane = 1; lane < WARP_SIZE - 1; lane++)
-        differences |= addresses[lane + 1] - addresses[lane] - size;
-    return !differences;
+    for (const struct observer *each = access->warp->launch->observers; each; each = each->next)
+        if (each->on_located_access && !each->on_located_access(each->self, access))
+            return false;
+    return true;
 }
 
-/* Narrows the access to its lanes that are aligned and between two addresses, as its first lane is. */
-static void keep_lanes_within(struct located_access *access, uint64_t from, uint64_t to)
+bool observe_checked_access(const struct checked_access *is)
 {
-    const uint64_t *addresses = access->addresses, first = addresses[first_lane(access->lanes)],
-                   last = to - access->size;
-    uint64_t outside = 0, differences = 0;
-    access->consecutive = is_consecutive(access) && addresses[WARP_SIZE - 1] <= last;
-    if (access->consecutive) {
-        access->lowest = first;
-        access->end = first + WARP_SIZE * access->size;
-        return;
-    }
-    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
-        outside |= (addresses[lane] - from) | (last - addresses[lane]);
-        differences |= addresses[lane] ^ first;
-    }
-    access->uniform = !differences;
-    /* The addresses differ only in their low bits. */
-    const uint64_t varying = differences ? UINT64_MAX >> __builtin_clzll(differences) : 0;
-    access->lowest = first & ~varying;
-    access->end = (first | varying) + access->size;
-    if (!(outside >> 63) && !(differences & (access->size - 1)))
-        return;
-    access->lowest = from & ~(access->size - 1);
-    access->end = to;
-    EACH_LANE (lane, access->lanes)
-        if (addresses[lane] < from || addresses[lane] > last || (addresses[lane] & (access->size - 1)))
+    struct warp *warp = is->warp;
+    const uint64_t first = is->base + (is->offsets ? is->least : first_lane(is->lanes) * is->stride),
+                   last = is->base + (is->offsets ? is->greatest : last_lane(is->lanes) * is->stride);
+    const bool is_shared = first >> 32 == WINDOW_SHARED;
+    if (!is_shared && is_object_window((uint32_t)(first >> 32)))
+        return true;
+    struct buffer *buffer = is_shared                  ? NULL
+                            : is_device_address(first) ? buffer_in_table(first)
+                                                       : buffer_at(first);
+    const uint64_t origin = is_shared ? first & ~(uint64_t)OFFSET_MASK : buffer->is.start;
+    return notify(&(struct located_access){.warp = warp,
+                                           .op = is->op,
+                                           .lanes = is->lanes,
+                                           .intent = is->intent,
+                                           .space = is_shared ? PTX_SHARED : PTX_GLOBAL,
+                                           .uniform = first == last,
+                                           .consecutive = !is->offsets && is->stride == is->size &&
+                                                          is->lanes == ALL_LANES,
+                                           .is_compiled = is->is_compiled,
+                                           .size = is->size,
+                                           .base = is->base - origin,
+                                           .stride = is->stride,
+                                           .offsets = is->offsets,
+                                           .lowest = min_u64(first, last),
+                                           .end = max_u64(first, last) + is->size,
+                                           .origin = origin,
+                                           .bytes = is_shared ? warp->shared : buffer->is.bytes,
+                                           .buffer = buffer,
+                                           .rank = warp->block->member->rank});
+}
+
+/* Narrows the access to its lanes that are aligned and between two addresses, as its first lane is, and near
+ * enough to that one for an offset of 32 bits. */
+static void keep_lanes_within(struct located_access *access, const uint64_t addresses[WARP_SIZE],
+                              uint32_t offsets[WARP_SIZE], uint64_t from, uint64_t to)
+{
+    const uint64_t first = addresses[first_lane(access->lanes)], size = access->size;
+    uint64_t lowest = first, highest = first;
+    bool consecutive = true;
+    from = first - min_u64(first - from, INT32_MAX);
+    to = first + min_u64(to - first, INT32_MAX);
+    EACH_LANE (lane, access->lanes) {
+        const uint64_t address = addresses[lane];
+        if (address < from || address > to - size || (address & (size - 1))) {
             access->lanes &= ~(1u << lane);
+            continue;
+        }
+        lowest = min_u64(lowest, address);
+        highest = max_u64(highest, address);
+        consecutive &= address == first + lane * size;
+    }
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+        offsets[lane] = (uint32_t)(addresses[lane] - lowest);
+    access->uniform = lowest == highest;
+    access->consecutive = consecutive && access->lanes == ALL_LANES;
+    access->base = lowest - access->origin;
+    access->stride = access->consecutive ? size : 0;
+    access->offsets = access->consecutive || access->uniform ? NULL : offsets;
+    access->lowest = lowest;
+    access->end = highest + size;
 }
 
 static void observe_by_memory(const struct warp_access *is)
 {
     const struct insn *insn = is->insn;
     const enum ptx_space space = insn->ptx.modifiers.space;
-    struct located_access access = {.warp = is->warp,
-                                    .op = is->op,
-                                    .intent = intent_of(insn),
-                                    .size = insn->access.size,
-                                    .addresses = is->addresses};
+    struct located_access access = {
+        .warp = is->warp, .op = is->op, .intent = intent_of(insn), .size = insn->access.size};
     for (uint32_t rest = is->lanes; rest; rest &= ~access.lanes) {
         const uint32_t lane = first_lane(rest);
         uint8_t *bytes =
@@ -97,8 +125,9 @@ static void observe_by_memory(const struct warp_access *is)
         if (!bytes || !find_memory(&access, is->addresses[lane], bytes, &from, &to))
             continue;
         access.lanes = rest;
-        keep_lanes_within(&access, from, to);
-        NOTIFY(is->warp->launch->observers, on_located_access, &access);
+        uint32_t offsets[WARP_SIZE];
+        keep_lanes_within(&access, is->addresses, offsets, from, to);
+        notify(&access);
     }
 }
 
@@ -133,48 +162,53 @@ const struct op *exec_observe_access(struct warp *warp, const struct op *op)
     EACH_LANE (lane, ~warp->active)
         access.addresses[lane] = first;
     NOTIFY(warp->launch->observers, on_access, &access);
-    if (op->insn->ptx.modifiers.space != PTX_CONST && extents_are_observed(warp))
+    if (extents_are_observed(warp))
         observe_by_memory(&access);
     return op + 1;
 }
 
+const struct op *exec_end_access(struct warp *warp, const struct op *op)
+{
+    block_end_access(warp->block);
+    return op + 1;
+}
+
 /* False if observers are not told of that memory. */
-static bool locate_for_observers(const struct lane_extent *is, struct located_access *access,
-                                 uint64_t addresses[WARP_SIZE])
+static bool locate_for_observers(const struct lane_extent *is, struct located_access *access)
 {
     const struct extent *extent = is->extent;
-    addresses[is->lane] = extent->address;
     *access = (struct located_access){.warp = is->warp,
                                       .op = is->op,
                                       .lanes = 1u << is->lane,
                                       .intent = extent->intent,
+                                      .uniform = true,
                                       .size = extent->size,
-                                      .addresses = addresses,
                                       .lowest = extent->address,
                                       .end = extent->address + extent->size};
     uint64_t from, to;
-    return find_memory(access, extent->address, is->bytes, &from, &to);
+    if (!find_memory(access, extent->address, is->bytes, &from, &to))
+        return false;
+    access->base = extent->address - access->origin;
+    return true;
 }
 
 void observe_extent(const struct lane_extent *access)
 {
     struct located_access located;
-    uint64_t addresses[WARP_SIZE];
-    if (extents_are_observed(access->warp) && locate_for_observers(access, &located, addresses))
-        NOTIFY(access->warp->launch->observers, on_located_access, &located);
+    if (extents_are_observed(access->warp) && locate_for_observers(access, &located))
+        notify(&located);
 }
 
 void observe_runtime_write(const struct lane_extent *write)
 {
     struct located_access located;
-    uint64_t addresses[WARP_SIZE];
-    if (write->warp->launch->observers && locate_for_observers(write, &located, addresses))
+    if (write->warp->launch->observers && locate_for_observers(write, &located))
         NOTIFY(write->warp->launch->observers, on_runtime_write, &located);
 }
 
 void report_located(const struct located_access *access, uint32_t lanes, struct finding finding)
 {
-    const struct extent extent = {access->addresses[first_lane(lanes)], access->size,
+    const struct extent extent = {address_of_lane(access, first_lane(lanes)), access->size,
                                   .intent = access->intent};
     report_access(access->warp, access->op, lanes, &extent, finding);
 }

@@ -1,9 +1,10 @@
-/* __syncthreads() as it usually is: whole warps, all of the block, and nobody watching. */
+/* __syncthreads() as it usually is: whole warps, and all of the block. */
 #include "emu/isa/warp/barrier.h"
 
 #include "emu/simd/simd.h"
 #include "emu/state/block.h"
 #include "emu/state/launch.h"
+#include "emu/state/observer.h"
 
 /* Whether each waits on one path, at a barrier with no result. */
 INLINE bool wait_simply(const struct block *block, uint32_t warps)
@@ -29,10 +30,12 @@ HANDLER(sync_threads)
     struct block *block = warp->block;
     struct barrier *barrier = &block->barriers[op->barrier];
     const uint32_t waiting = barrier->waiting | 1u << warp->index;
-    if (warp->idle || warp->launch->observers || barrier->expected ||
-        (waiting == block->live && !wait_simply(block, barrier->waiting)))
+    if (warp->idle || barrier->expected || (waiting == block->live && !wait_simply(block, barrier->waiting)))
         return exec_barrier(warp, op);
     if (waiting == block->live) {
+        if (warp->launch->observers)
+            observe_sync(
+                &(struct warp_sync){SYNC_BLOCK, warp, op->insn, warp->active, .barrier = op->barrier});
         EACH_LANE (index, barrier->waiting)
             release(block->warps[index], block->warps[index]->waiting->at,
                     block->warps[index]->waiting->lanes);

@@ -1,6 +1,7 @@
 /* Shuffles, votes, matches and reductions whose members are all on the running path. */
 #include "emu/isa/warp/collective.h"
 #include "emu/simd/simd.h"
+#include "emu/state/launch.h"
 
 INLINE uint32_t lanes_holding(const struct warp *warp, uint32_t at, uint32_t word)
 {
@@ -10,16 +11,21 @@ INLINE uint32_t lanes_holding(const struct warp *warp, uint32_t at, uint32_t wor
     return lanes_set(same);
 }
 
-INLINE bool is_one_group(const struct warp *warp, const struct op *op)
+INLINE bool is_one_group(struct warp *warp, const struct op *op)
 {
-    return op->names_all_lanes && !warp->idle;
+    if (!op->names_all_lanes || warp->idle)
+        return false;
+    return warp->has_met = true;
 }
 
-/* Whether each mask is given by just the live lanes that it names. */
-INLINE bool members_are_here(const struct warp *warp, const struct op *op)
+/* Whether each mask is given by just the live lanes that it names. Observers hear of smaller groups from the
+ * plain handler. */
+INLINE bool members_are_here(struct warp *warp, const struct op *op)
 {
     if (is_one_group(warp, op))
         return true;
+    if (warp->launch->observers)
+        return false;
     for (uint32_t rest = warp->active, members; rest; rest &= ~members) {
         members = row(warp, op->s[SOURCE_MEMBERS])[first_lane(rest)];
         if ((lanes_holding(warp, op->s[SOURCE_MEMBERS], members) & warp->active) != (members & warp->live))

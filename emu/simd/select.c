@@ -1,5 +1,6 @@
 /* Sends each op to the file that may have a vector handler for it. */
 #include "emu/isa/warp/special.h"
+#include "emu/memory/observed_access.h"
 #include "emu/simd/span.h"
 #include "emu/state/block.h"
 
@@ -65,7 +66,8 @@ static vectorizer *vectorizer_of(const struct insn *insn)
 
 void VARIANT(vectorize)(struct op *op)
 {
-    vectorizer *vectorize = vectorizer_of(op->insn);
+    vectorizer *vectorize =
+        op->run == exec_observe_access ? VARIANT(vectorize_access_event) : vectorizer_of(op->insn);
     if (vectorize)
         vectorize(op);
 }

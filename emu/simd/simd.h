@@ -308,6 +308,7 @@ static inline bool use_fast_form(struct op *op, const struct ptx_instruction *pt
 vectorizer VARIANT(vectorize_integer), VARIANT(vectorize_floating), VARIANT(vectorize_carry);
 vectorizer VARIANT(vectorize_atomic), VARIANT(vectorize_barrier), VARIANT(vectorize_collective);
 vectorizer VARIANT(vectorize_linear), VARIANT(vectorize_cp_async), VARIANT(vectorize_tex);
+vectorizer VARIANT(vectorize_access_event);
 vectorizer VARIANT(vectorize_ldmatrix), VARIANT(vectorize_wmma_move), VARIANT(vectorize_product);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef EMU_STATE_BLOCK_H
 #define EMU_STATE_BLOCK_H
 
+#include <stdatomic.h>
+
 #include "emu/state/warp.h"
 
 enum { BARRIER_COUNT = 16, MAX_WARPS = 32, MOST_OBSERVERS = 8 };
@@ -39,7 +41,16 @@ struct block {
     struct block_memory memory;
     struct cluster_member *member;    /* its place in its cluster */
     void *tool_state[MOST_OBSERVERS]; /* by observer's slot; kept from one block to the next */
+    _Atomic uint32_t *access_lock;    /* an observer holds it for the access that it has been told of */
 };
+
+/* The access has been made, or has faulted. */
+static inline void block_end_access(struct block *block)
+{
+    if (block->access_lock)
+        atomic_store_explicit(block->access_lock, 0, memory_order_release);
+    block->access_lock = NULL;
+}
 
 /* From an index with x fastest to x, y and z. */
 void split_index(uint64_t index, const uint32_t shape[3], uint32_t id[3]);

@@ -218,6 +218,7 @@ static void keep_lowest(struct launch *launch, uint64_t block, struct fault_repo
 const struct op *warp_fault(struct warp *warp, const struct op *op, uint32_t lanes, enum emu_status status,
                             const struct finding *finding)
 {
+    block_end_access(warp->block);
     struct fault_report *report = describe(warp, op->insn, lanes, status, finding);
     if (warp->active)
         warp_suspend(warp, op, WARP_FAULTED);

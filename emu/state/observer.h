@@ -29,18 +29,26 @@ struct located_access {
     enum ptx_space space; /* global, shared or local */
     bool uniform;         /* the lanes have one address */
     bool consecutive;     /* all 32 are there, each with the element after the last's */
+    bool is_compiled;     /* the warp's rows are stale, so a tool that needs them must decline */
     uint64_t size;
-    const uint64_t *addresses; /* by lane */
-    uint64_t lowest, end;      /* all that it touches lies between these; `lowest` is aligned as it is */
-    uint64_t origin;           /* the address at which the buffer or the window starts */
-    uint8_t *bytes;            /* where the host has that, unless it is local */
-    struct buffer *buffer;     /* if it is global */
-    uint32_t rank;             /* of the block whose memory it is, unless it is global */
+    /* A lane is at `base` from the origin, plus its entry of `offsets` or, if that is NULL, lane * stride. */
+    uint64_t base, stride;
+    const uint32_t *offsets;
+    uint64_t lowest, end;  /* all that it touches lies between these; `lowest` is aligned as it is */
+    uint64_t origin;       /* the address at which the buffer or the window starts */
+    uint8_t *bytes;        /* where the host has that, unless it is local */
+    struct buffer *buffer; /* if it is global */
+    uint32_t rank;         /* of the block whose memory it is, unless it is global */
 };
 
 static inline uint64_t offset_of_lane(const struct located_access *access, uint32_t lane)
 {
-    return access->addresses[lane] - access->origin;
+    return access->base + (access->offsets ? access->offsets[lane] : lane * access->stride);
+}
+
+static inline uint64_t address_of_lane(const struct located_access *access, uint32_t lane)
+{
+    return access->origin + offset_of_lane(access, lane);
 }
 
 static inline bool is_mbarrier_access(const struct located_access *access)
@@ -50,7 +58,10 @@ static inline bool is_mbarrier_access(const struct located_access *access)
 
 enum sync_kind {
     SYNC_FENCE,
-    SYNC_WARP,           /* the lanes have met at a collective whose mask is `members` */
+    /* The lanes have met at a collective whose mask is `members`. Where that is all of them, the warp's
+     * `has_met` may be set instead. */
+    SYNC_WARP,
+    SYNC_BLOCK,          /* all live warps leave a barrier; stands for their events of the next two kinds */
     SYNC_BARRIER_ARRIVE, /* the lanes have reached block barrier `barrier` */
     SYNC_BARRIER_LEAVE,  /* which has now completed */
     /* At `mbarrier`; if that is NULL, at the cluster's barrier. */
@@ -97,8 +108,9 @@ struct observer {
     void (*on_block)(void *self, struct block *block, enum block_event event);
     /* A load, store or atomic. */
     void (*on_access)(void *self, const struct warp_access *access);
-    /* Any instruction is about to touch global, shared or local memory. */
-    void (*on_located_access)(void *self, const struct located_access *access);
+    /* Any instruction is about to touch global, shared or local memory. Returns true, unless it declines an
+     * access that `is_compiled`, which then comes again from the interpreter. */
+    bool (*on_located_access)(void *self, const struct located_access *access);
     /* A call to the device runtime writes there, at once or by a copy that it submits. */
     void (*on_runtime_write)(void *self, const struct located_access *write);
     /* The running path is about to run an INSN_EFFECT, whose sources can be read. */

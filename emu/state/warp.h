@@ -94,6 +94,7 @@ struct warp {
     uint32_t ready_count, waiting_count;
     enum warp_state state;
     bool arrived; /* counted at a barrier */
+    bool has_met; /* all its lanes were at a collective since an observer last cleared this */
 
     /* warp_note_poll */
     bool polled;

@@ -3,7 +3,7 @@
 #include "rig.h"
 
 struct tally {
-    uint32_t blocks, accesses, accessing_lanes, syncs[SYNC_BARRIER_LEAVE + 1];
+    uint32_t blocks, accesses, accessing_lanes, meetings, syncs[SYNC_BARRIER_LEAVE + 1];
     uint64_t last_address;
 };
 
@@ -19,6 +19,8 @@ static void count_access(void *self, const struct warp_access *access)
     if (access->insn->kind != INSN_STORE)
         return;
     tally->accesses++;
+    tally->meetings += access->warp->has_met;
+    access->warp->has_met = false;
     tally->accessing_lanes += count_lanes(access->lanes);
     tally->last_address = access->addresses[first_lane(access->lanes)];
 }
@@ -49,8 +51,10 @@ static void each_event_comes_once_for_a_warp(void **state)
         assert_int_equal(tally.accesses, 2 * 6);
         assert_int_equal(tally.accessing_lanes, 2 * 120);
         assert_int_equal(tally.last_address, out + 4ull * (80 + 32));
-        for (uint32_t kind = 0; kind < COUNT_OF(tally.syncs); kind++)
-            assert_int_equal(tally.syncs[kind], 6);
+        assert_int_equal(tally.syncs[SYNC_FENCE], 6);
+        assert_int_equal(tally.syncs[SYNC_WARP] + tally.meetings, 6);
+        assert_int_equal(tally.syncs[SYNC_BARRIER_LEAVE] + 2 * tally.syncs[SYNC_BLOCK], 6);
+        assert_int_equal(tally.syncs[SYNC_BARRIER_ARRIVE], tally.syncs[SYNC_BARRIER_LEAVE]);
         rig_close(&rig);
     }
 }

@@ -375,12 +375,12 @@ static uint32_t mistaken_lanes(struct init_launch *check, const struct located_a
     return is_tail && read_site_of(check, access->op->insn)->scans ? 0 : lanes;
 }
 
-static void on_located_access(void *self, const struct located_access *access)
+static bool on_located_access(void *self, const struct located_access *access)
 {
     const struct init_cluster *inits = cluster_of(self, access->warp->block);
     const struct marks marks = marks_of(inits, access);
-    if (!marks.written)
-        return;
+    if (access->is_compiled || !marks.written)
+        return !access->is_compiled;
     if (access->intent != INTENT_WRITE && !was_reported(access->op->insn, FINDING_UNINITIALIZED)) {
         const uint32_t lanes = mistaken_lanes(inits->check, access, marks);
         if (lanes)
@@ -388,6 +388,7 @@ static void on_located_access(void *self, const struct located_access *access)
     }
     if (access->intent != INTENT_READ)
         mark(marks, access);
+    return true;
 }
 
 struct observer *init_check_create(const struct emu_engine *engine)

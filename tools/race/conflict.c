@@ -329,12 +329,11 @@ static inline __attribute__((always_inline)) void check_words(struct access_chec
 {
     const struct cells cells = c->cells;
     const struct record_bounds bounds = c->bounds;
-    const uint64_t *addresses = c->access->addresses, origin = c->access->origin - c->skew;
     const record first = c->first | RECORD_BYTES;
     EACH_LANE (lane, lanes) {
         const record own = record_of_lane(first, lane);
         for (uint64_t i = 0; i < count; i++) {
-            const uint64_t word = (addresses[lane] - origin) / WORD_BYTES + i;
+            const uint64_t word = (offset_of_lane(c->access, lane) + c->skew) / WORD_BYTES + i;
             if (!(intent == INTENT_READ ? read_quickly(&cells, &bounds, word, own)
                                         : write_quickly(&cells, &bounds, word, own, intent == INTENT_ATOMIC)))
                 check_word(c, lane, word, RECORD_BYTES);
@@ -424,7 +423,7 @@ static void check_against_copy(struct access_check *c, const struct copy_note *c
     const struct located_access *access = c->access;
     EACH_LANE (lane, copy->writes || access->intent != INTENT_READ ? access->lanes : 0) {
         c->lane = lane;
-        if (!rows_overlap(&copy->rows, access->addresses[lane], access->size) ||
+        if (!rows_overlap(&copy->rows, address_of_lane(access, lane), access->size) ||
             (copy->writes && stores_what_is_there(c)))
             continue;
         if (c->site->may_be_signal)

@@ -183,8 +183,12 @@ void order_leave_barrier(const struct lane_group *group, const struct block *blo
         order_learn_view(group, &order->barriers[barrier]);
         return;
     }
-    if (group->warp != first_lane(block->barriers[barrier].waiting))
-        return;
+    if (group->warp == first_lane(block->barriers[barrier].waiting))
+        order_meet_in_block(order);
+}
+
+void order_meet_in_block(struct block_order *order)
+{
     order->synced_at = order_tick(order);
     for (uint32_t i = 0; order->has_views && i < order->warp_count; i++) {
         merge_lane_views(&order->warps[i]);

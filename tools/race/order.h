@@ -92,6 +92,7 @@ void order_learn(const struct lane_group *group, enum slot slot, struct clock *c
 void order_learn_view(const struct lane_group *group, const struct view *view);
 
 void order_meet_in_warp(const struct lane_group *group, uint32_t members);
+void order_meet_in_block(struct block_order *order);
 void order_arrive_at_barrier(const struct lane_group *group, const struct block *block, uint32_t barrier);
 void order_leave_barrier(const struct lane_group *group, const struct block *block, uint32_t barrier);
 

@@ -303,6 +303,14 @@ static void note_exited_threads(struct race_cluster *cluster, const struct clust
     }
 }
 
+static void note_meeting(struct race_cluster *cluster, struct warp *warp)
+{
+    const struct lane_group group = group_of(cluster, warp, ALL_LANES);
+    if (warp->has_met && !cluster->launch->given_up)
+        order_meet_in_warp(&group, ALL_LANES);
+    warp->has_met = false;
+}
+
 static void on_sync(void *self, const struct warp_sync *sync)
 {
     const struct block *block = sync->warp->block;
@@ -310,7 +318,9 @@ static void on_sync(void *self, const struct warp_sync *sync)
     if (!is_still_checked(cluster->launch))
         return;
     const struct lane_group group = group_of(cluster, sync->warp, sync->lanes);
+    note_meeting(cluster, sync->warp);
     switch (sync->kind) {
+    case SYNC_BLOCK: order_meet_in_block(group.block); break;
     case SYNC_WARP: order_meet_in_warp(&group, sync->members); break;
     case SYNC_BARRIER_ARRIVE: order_arrive_at_barrier(&group, block, sync->barrier); break;
     case SYNC_BARRIER_LEAVE: order_leave_barrier(&group, block, sync->barrier); break;
@@ -357,7 +367,7 @@ static void note_possible_signal(struct races *races, const struct buffer *buffe
     pthread_mutex_unlock(&races->lock);
 }
 
-static void on_located_access(void *self, const struct located_access *access)
+static void check_access(void *self, const struct located_access *access)
 {
     struct race_cluster *cluster = cluster_of(self, access->warp->block);
     struct race_launch *launch = cluster->launch;
@@ -380,6 +390,15 @@ static void on_located_access(void *self, const struct located_access *access)
     check_conflicts(cluster, access, site, shadow);
     if (site->scope && is_access(access->op->insn))
         note_strong_access(cluster, access);
+}
+
+static bool on_located_access(void *self, const struct located_access *access)
+{
+    if (access->is_compiled)
+        return false;
+    note_meeting(cluster_of(self, access->warp->block), access->warp);
+    check_access(self, access);
+    return true;
 }
 
 struct observer *race_check_create(const struct emu_engine *engine)

@@ -125,7 +125,7 @@ static const struct site *find_site(struct sites *sites, const struct located_ac
 
 const struct site *site_of(struct sites *sites, const struct located_access *access, uint32_t mbarrier)
 {
-    const size_t place = (size_t)(access->op - sites->kernel->ops) * INTENTS + access->intent;
+    const size_t place = (size_t)access->op->insn->number * INTENTS + access->intent;
     while (sites->latest.count <= place)
         ARRAY_PUSH(sites->latest, NULL);
     const struct site **latest = &sites->latest.items[place];
