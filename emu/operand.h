@@ -30,6 +30,9 @@ struct emu_operand_words {
 enum emu_status emu_report_operand(const struct emu_device *device, const struct emu_operand *operand,
                                    const struct emu_operand_words *words);
 
+/* For findings about the buffer that starts here, if one does. `tensor` is immortal. */
+void emu_describe_tensor(uint64_t address, const struct finding_tensor *tensor);
+
 /* Work that is no kernel has faulted. */
 void emu_note_fault(struct emu_device *device, enum emu_status status);
 /* Whether any tool listens to host operations. */

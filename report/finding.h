@@ -36,6 +36,11 @@ enum finding_severity { FINDING_ERROR, FINDING_WARNING };
  * enough to take at every allocation: names and lines are looked up only when one is reported. */
 struct host_stack;
 const struct host_stack *host_stack_capture(void);
+/* Quicker, for it takes only the Python frames if those can be read. */
+const struct host_stack *host_stack_capture_python(void);
+/* Between these, this thread's stack counts as what host_stack_capture_python gave at first. They nest. */
+void host_stack_pin(void);
+void host_stack_unpin(void);
 /* The name of NVIDIA's library (library_code.h) that the thread was in, or NULL. Such a stack starts at the
  * call that the program made. `stack` may be NULL. */
 const char *host_stack_library(const struct host_stack *stack);
@@ -53,12 +58,25 @@ struct finding_frame {
 /* The innermost frame in the user's own code; failing that the innermost with a source line, or the first. */
 const struct finding_frame *finding_user_frame(const struct finding_frame *frames, size_t count);
 
+/* The stride is in elements. */
+struct finding_axis {
+    int64_t size, stride;
+};
+
+/* What a framework keeps in a buffer. */
+struct finding_tensor {
+    char type[24]; /* "float32" */
+    uint32_t element_bytes, rank;
+    struct finding_axis axes[];
+};
+
 /* The memory that an address belongs to, or comes closest to. The log words the distance. */
 struct finding_buffer {
     const char *noun; /* "buffer", "managed buffer", "shared variable", "device heap block" */
     const char *name; /* a variable's, mangled or plain; or NULL */
     uint64_t start, size;
-    uint32_t argument; /* the kernel argument that points into it, from 1; or 0 */
+    const struct finding_tensor *tensor; /* or NULL */
+    uint32_t argument;                   /* the kernel argument that points into it, from 1; or 0 */
     bool freed;
     const struct host_stack *allocated_on_host, *freed_on_host;        /* or NULL */
     const struct finding_frame *allocated_on_device, *freed_on_device; /* or NULL */

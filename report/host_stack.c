@@ -15,6 +15,11 @@ enum { BUCKET_COUNT = 4096 };
 /* Lists that only grow at the head need no lock, which a signal handler or a forked child could find held. */
 static const struct host_stack *_Atomic buckets[BUCKET_COUNT];
 
+static _Thread_local struct {
+    const struct host_stack *stack;
+    uint32_t count;
+} pinned;
+
 struct walk {
     bool past_capture, in_handler;
     const char *library;
@@ -72,12 +77,29 @@ static const struct host_stack *intern(const struct walk *walk)
 
 __attribute__((noinline)) const struct host_stack *host_stack_capture(void)
 {
+    if (pinned.count)
+        return pinned.stack;
     struct walk walk = {0};
     _Unwind_Backtrace(add_frame, &walk);
     if (!walk.in_handler)
         walk.python_depth = python_stack_capture(walk.addresses + walk.depth, HOST_STACK_MAX_DEPTH);
     return intern(&walk);
 }
+
+const struct host_stack *host_stack_capture_python(void)
+{
+    struct walk walk = {0};
+    walk.python_depth = pinned.count ? 0 : python_stack_capture(walk.addresses, HOST_STACK_MAX_DEPTH);
+    return walk.python_depth ? intern(&walk) : host_stack_capture();
+}
+
+void host_stack_pin(void)
+{
+    pinned.stack = host_stack_capture_python();
+    pinned.count++;
+}
+
+void host_stack_unpin(void) { pinned.count--; }
 
 const char *host_stack_library(const struct host_stack *stack) { return stack ? stack->library : NULL; }
 

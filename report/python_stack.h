@@ -4,8 +4,8 @@
 
 #include "report/finding.h"
 
-/* Innermost first; equal frames get equal numbers. None if reading them could wait for another thread. Not
- * for signal handlers. */
+/* From the user's innermost frame outwards, however deep in packages the thread is; equal frames get equal
+ * numbers. None if reading them could wait for another thread. Not for signal handlers. */
 size_t python_stack_capture(uintptr_t *frames, size_t room);
 struct finding_frame python_frame(uintptr_t frame);
 

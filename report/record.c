@@ -8,6 +8,7 @@
 #include "report/demangle.h"
 #include "report/identity.h"
 #include "report/source_text.h"
+#include "report/tensor.h"
 #include "report/wording.h"
 
 json_t *string_value(const char *text)
@@ -79,6 +80,20 @@ static json_t *stack_value(const struct place *place)
     return stack;
 }
 
+static json_t *tensor_value(const struct finding_tensor *tensor, int64_t offset)
+{
+    int64_t *numbers = must_calloc(tensor->rank + 1, sizeof *numbers);
+    json_t *shape = json_array(),
+           *index = tensor_index_at(tensor, offset, numbers) ? json_array() : json_null();
+    for (uint32_t i = 0; i < tensor->rank; i++) {
+        json_array_append_new(shape, json_integer(tensor->axes[i].size));
+        if (json_is_array(index))
+            json_array_append_new(index, json_integer(numbers[i]));
+    }
+    free(numbers);
+    return json_pack("{s:s, s:o, s:o}", "type", tensor->type, "shape", shape, "index", index);
+}
+
 static json_t *buffer_value(const struct located_finding *located)
 {
     const struct finding_buffer *buffer = located->finding->buffer;
@@ -87,8 +102,10 @@ static json_t *buffer_value(const struct located_finding *located)
     json_t *object = json_object();
     set_name(object, "name", buffer->name, demangle_variable);
     json_object_set_new(object, "size", number_value(buffer->size));
-    json_object_set_new(object, "offset",
-                        json_integer((json_int_t)(located->finding->address - buffer->start)));
+    const int64_t offset = (int64_t)(located->finding->address - buffer->start);
+    json_object_set_new(object, "offset", json_integer(offset));
+    if (buffer->tensor)
+        json_object_set_new(object, "tensor", tensor_value(buffer->tensor, offset));
     set_nonzero(object, "argument", buffer->argument);
     json_object_set_new(object, "allocated", stack_value(&located->allocated));
     json_object_set_new(object, "freed", buffer->freed ? stack_value(&located->freed) : json_null());

@@ -30,6 +30,15 @@ static bool lies_under_toolkit_headers(const char *path)
     return found;
 }
 
+bool is_framework_source(const char *path)
+{
+    static const char *const patterns[] = {"*/ptxemu_hooks/*", "*-packages/torch/*",
+                                           /* What torch.compile and torch.fx generate */
+                                           "*/torchinductor*/[a-z0-9][a-z0-9]/*.py", "<eval_with_key>*",
+                                           NULL};
+    return matches_any(patterns, path);
+}
+
 bool is_toolkit_source(const char *path)
 {
     static const char *const patterns[] = {
@@ -41,12 +50,11 @@ bool is_toolkit_source(const char *path)
         /* CCCL, which projects also keep copies of */
         "*/include/cccl/*", "*/include/thrust/*", "*/include/cub/*", "*/include/cuda/std/*",
         "*/include/cuda/__*", "*/thrust/thrust/*", "*/cub/cub/*", "*/libcudacxx/include/*",
-        /* Python's own modules, installed packages and our start-up code */
+        /* Python's own modules, and installed packages */
         "*/lib/python3*/[!ds]*", "<frozen *", "*-packages/*.py", "*-packages/cupy*/*", "*-packages/pycuda/*",
-        "*/ptxemu_hooks/*",
         /* nvcc's launch stubs */
         "*.cudafe1.stub.c", NULL};
-    return matches_any(patterns, path) || lies_under_toolkit_headers(path);
+    return matches_any(patterns, path) || is_framework_source(path) || lies_under_toolkit_headers(path);
 }
 
 bool is_toolkit_function(const char *name)

@@ -8,6 +8,7 @@
 #include "report/demangle.h"
 #include "report/output.h"
 #include "report/source_text.h"
+#include "report/tensor.h"
 
 enum { LONGEST_SOURCE_LINE = 160, INNER_FRAMES_SHOWN = 12, OUTER_FRAMES_SHOWN = 4 };
 
@@ -172,11 +173,34 @@ static void add_address(struct text *out, const struct located_finding *located,
     text_printf(out, "\n");
 }
 
+/* "that is index [4, 0] of a float32 tensor of shape [4, 100]" */
+static void add_tensor(struct text *out, const struct finding *finding, const char *indent)
+{
+    const struct finding_tensor *tensor = finding->buffer->tensor;
+    int64_t *index = must_calloc(tensor->rank + 1, sizeof *index);
+    text_printf(out, "%s", indent);
+    if (tensor_index_at(tensor, (int64_t)(finding->address - finding->buffer->start), index)) {
+        text_printf(out, "that is index [");
+        for (uint32_t i = 0; i < tensor->rank; i++)
+            text_printf(out, "%s%" PRId64, i ? ", " : "", index[i]);
+        text_printf(out, "] of");
+    } else {
+        text_printf(out, "the buffer holds");
+    }
+    text_printf(out, " %s %s tensor of shape [", tensor->type[0] == 'i' ? "an" : "a", tensor->type);
+    for (uint32_t i = 0; i < tensor->rank; i++)
+        text_printf(out, "%s%" PRId64, i ? ", " : "", tensor->axes[i].size);
+    text_printf(out, "]\n");
+    free(index);
+}
+
 void word_explanation(struct text *out, const struct located_finding *located, const char *indent)
 {
     const struct finding *finding = located->finding;
     if (finding->buffer || finding->space)
         add_address(out, located, indent);
+    if (finding->buffer && finding->buffer->tensor)
+        add_tensor(out, finding, indent);
     for (const char *line = finding->detail; line && *line;) {
         const size_t length = strcspn(line, "\n");
         text_printf(out, "%s%.*s\n", indent, (int)length, line);

@@ -102,11 +102,9 @@ static void prepare_python(struct arena *arena, const char *folder, const char *
 {
     static const struct {
         const char *variable, *name;
-    } caches[] = {{"CUPY_CACHE_DIR", "cupy"},
-                  {"NUMBA_CACHE_DIR", "numba"},
-                  {"PYCUDA_CACHE_DIR", "pycuda"},
-                  {"TRITON_CACHE_DIR", "triton"},
-                  {CACHE_SOURCES_VARIABLE, "sources"}};
+    } caches[] = {{"CUPY_CACHE_DIR", "cupy"},     {"NUMBA_CACHE_DIR", "numba"},
+                  {"PYCUDA_CACHE_DIR", "pycuda"}, {"TORCHINDUCTOR_CACHE_DIR", "torchinductor"},
+                  {"TRITON_CACHE_DIR", "triton"}, {CACHE_SOURCES_VARIABLE, "sources"}};
     const char *cache = kernel_cache(arena, scratch);
     for (size_t i = 0; i < COUNT_OF(caches); i++)
         setenv(caches[i].variable, arena_printf(arena, "%s/%s", cache, caches[i].name), true);
@@ -117,8 +115,6 @@ static void prepare_python(struct arena *arena, const char *folder, const char *
     /* The PTX in a cubin has lost its variables. */
     if (getenv(SETTINGS_ARRANGED_VARIABLE))
         setenv("CUPY_COMPILE_WITH_PTX", "1", false);
-    /* Or tensors would lie side by side in one allocation, and hide each other's overruns. */
-    setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", false);
     prepend("PYTHONPATH", arena_printf(arena, "%s/python", folder));
 }
 

@@ -25,6 +25,7 @@ struct buffer {
     _Atomic uint64_t keys[2]; /* to read and to write: a device's key, or 0 for none; both 0 once freed */
     struct emu_buffer is;
     const char *name;
+    const struct finding_tensor *tensor; /* immortal, or NULL */
     const struct host_stack *allocated_on_host, *freed_on_host;
     const struct finding_frame *allocated_on_device, *freed_on_device;
     void *storage;

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "emu/memory/address_space.h"
+#include "emu/operand.h"
 
 static struct {
     pthread_mutex_t lock;
@@ -44,6 +45,7 @@ void buffer_describe(const struct buffer *buffer, struct finding_buffer *descrip
     *description = (struct finding_buffer){
         .noun = buffer_is_virtual(buffer) ? "mapping" : nouns[buffer->is.kind],
         .name = buffer->name,
+        .tensor = buffer->tensor,
         .start = buffer->is.start,
         .size = buffer->is.size,
         .freed = !buffer_is_live(buffer) || buffer->suspended,
@@ -52,6 +54,13 @@ void buffer_describe(const struct buffer *buffer, struct finding_buffer *descrip
         .allocated_on_device = buffer->allocated_on_device,
         .freed_on_device = buffer->freed_on_device,
     };
+}
+
+void emu_describe_tensor(uint64_t address, const struct finding_tensor *tensor)
+{
+    struct buffer *buffer = buffer_at(address);
+    if (buffer && buffer->is.start == address)
+        buffer->tensor = tensor;
 }
 
 static const void *immortal(const void *bytes, size_t size)

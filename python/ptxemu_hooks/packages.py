@@ -115,6 +115,12 @@ def give_cupy_arrays_bounds(cupy: Any) -> None:
     cuda.set_allocator(allocate)
 
 
+def run_torch_operators(torch: Any) -> None:
+    from ptxemu_hooks.torch import adjust
+
+    adjust(torch)
+
+
 # By the module after whose import each one runs.
 ADJUSTMENTS: dict[str, Callable[[Any], None]] = {
     "cupy": give_cupy_arrays_bounds,
@@ -123,4 +129,5 @@ ADJUSTMENTS: dict[str, Callable[[Any], None]] = {
     "numba.cuda.debuginfo": let_numba_lines_link,
     "numba.cuda.dispatcher": give_numba_lines,
     "pycuda.compiler": prepare_pycuda,
+    "torch": run_torch_operators,
 }

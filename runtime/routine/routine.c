@@ -62,6 +62,10 @@ static void end_run(struct routine_run *run, struct emu_work *work)
                                                  .caller = run->caller,
                                                  .work = work};
     emu_observe_host_operation(process()->engine, &operation);
+    for (size_t i = 0; i < run->unwritten.count; i++) {
+        const struct unwritten_bytes *bytes = &run->unwritten.items[i];
+        emu_mark_unwritten(bytes->address, bytes->size, bytes->mask);
+    }
     const bool is_bad_access = run->status > EMU_UNSUPPORTED;
     if (is_bad_access && process()->settings.engine.keep_going)
         run->status = EMU_OK;
@@ -71,6 +75,7 @@ static void end_run(struct routine_run *run, struct emu_work *work)
     for (size_t i = 0; i < run->scratch.count; i++)
         free(run->scratch.items[i]);
     free((void *)run->scratch.items);
+    free(run->unwritten.items);
     free(run->reads.items);
     free(run->writes.items);
 }
@@ -86,6 +91,39 @@ static void run_routine(struct operation *operation)
     end_run(&run, operation->work);
     emu_memory_release();
 }
+
+/* On the caller's thread */
+
+static _Thread_local bool has_turn;
+
+cudaError_t routine_take_turn(struct stream *stream, const char *call, const struct host_stack *caller,
+                              struct routine_run **run)
+{
+    struct operation *turn = queue_take_turn(stream->queue);
+    turn->role = OPERATION_CHECKED; /* on a card the host would not have waited */
+    const cudaError_t error = context_collect(stream->context);
+    if (error != cudaSuccess) {
+        operation_finish(turn);
+        return error;
+    }
+    *run = must_calloc(1, sizeof **run);
+    **run = (struct routine_run){.call = call, .caller = caller, .context = stream->context, .turn = turn};
+    has_turn = true;
+    return cudaSuccess;
+}
+
+cudaError_t routine_end_turn(struct routine_run *run)
+{
+    struct context *context = run->context;
+    end_run(run, run->turn->work);
+    const bool has_failed = run->status != EMU_OK;
+    has_turn = false;
+    operation_finish(run->turn);
+    free(run);
+    return has_failed ? context_collect(context) : cudaSuccess;
+}
+
+bool routine_has_turn(void) { return has_turn; }
 
 /* The thread */
 

@@ -1,6 +1,8 @@
 /* Turns strided operands into the blocks of rows that tools take, and into as few as it can. */
 #include <stdlib.h>
 
+#include "emu/operand.h"
+#include "runtime/process/process.h"
 #include "runtime/routine/run.h"
 
 struct byte_axis {
@@ -81,4 +83,20 @@ void run_note_items(struct routine_run *run, const struct routine_operand *opera
     }
     qsort(axes, axis_count, sizeof *axes, compare_strides);
     note_rows(run, operand->access, rows, axes, axis_count);
+}
+
+void run_note_tensor(struct routine_run *run, const char *name, uint64_t address,
+                     const struct finding_tensor *layout, uint32_t access)
+{
+    if (!access || !emu_observes_host_operations(process()->engine))
+        return;
+    const uint64_t size = layout->element_bytes;
+    const struct emu_rows rows = {
+        .address = address, .width = size, .height = 1, .depth = 1, .name = name, .element_bytes = size};
+    struct byte_axis *axes = must_calloc(layout->rank + 1, sizeof *axes);
+    for (uint32_t i = 0; i < layout->rank; i++)
+        axes[i] = (struct byte_axis){layout->axes[i].size, (uint64_t)layout->axes[i].stride * size};
+    qsort(axes, layout->rank, sizeof *axes, compare_strides);
+    note_rows(run, access, rows, axes, layout->rank);
+    free(axes);
 }
