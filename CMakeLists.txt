@@ -26,7 +26,7 @@ if(NOT is_top_level)
 endif()
 
 # Bottom to top: a folder may use only those before it. scripts/check-layers has the subfolders too.
-foreach(folder base ptx_parser models options report emu tools debugger gdbstub runtime library mathlibs validation python cli)
+foreach(folder base ptx_parser models options report emu tools debugger gdbstub runtime library mathlibs nvml validation python cli)
   add_subdirectory(${folder} ${on_demand})
 endforeach()
 

@@ -10,5 +10,5 @@ target_compile_definitions(ptxemu PRIVATE PTXEMU_VERSION="${PROJECT_VERSION}")
 
 # The command looks for ../lib/ptxemu, in the build tree as in an installation.
 set_target_properties(ptxemu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin EXPORT_NAME command)
-add_dependencies(ptxemu ptxemu_cudart12 ptxemu_cudart13 ptxemu_driver ptxemu_mathlibs ptxemu_capture)
+add_dependencies(ptxemu ptxemu_cudart12 ptxemu_cudart13 ptxemu_driver ptxemu_mathlibs ptxemu_capture ptxemu_smi)
 install(TARGETS ptxemu EXPORT ptxemu RUNTIME DESTINATION bin)

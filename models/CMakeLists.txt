@@ -14,6 +14,6 @@ foreach(folder cards architectures)
 endforeach()
 
 add_library(ptxemu_models STATIC
-  cluster.c figures.c kernel.c launch.c model.c model_file.c nearest_card.c occupancy.c settings.c spelling.c target.c verdict.c
+  cluster.c figures.c identity.c kernel.c launch.c model.c model_file.c nearest_card.c occupancy.c settings.c spelling.c target.c verdict.c
   ${CMAKE_CURRENT_BINARY_DIR}/builtin_cards.c ${CMAKE_CURRENT_BINARY_DIR}/builtin_architectures.c)
 target_link_libraries(ptxemu_models PUBLIC ptxemu_base ptxemu_parser)

@@ -9,8 +9,11 @@ import ast
 import ctypes.util
 import importlib.util
 import os
+import runpy
 import shutil
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 OK, WARNING, ERROR = range(3)
 
@@ -21,13 +24,22 @@ SUPPORTED = {
     "pycuda": ("PyCUDA", []),
     "cuda": ("cuda-python", []),
     "triton": ("Triton", []),
+    "torch": ("PyTorch", []),
+    "jax": ("JAX", []),
+    "warp": ("Warp", []),
+    "taichi": ("Taichi", []),
+    "tinygrad": ("tinygrad", ["nvrtc"]),
+    "pynvml": ("nvidia-ml-py", []),
 }
-LIMITED = {
-    "torch": "PyTorch's own kernels come without PTX and cannot run\t"
-    "it can allocate and copy tensors for other kernels: compute on the CPU, and call .cuda()",
-    "jax": "JAX needs closed libraries, which cannot run",
-    "tensorflow": "TensorFlow needs closed libraries, which cannot run",
-    "pynvml": "NVML is not provided",
+LIMITED = {"tensorflow": "TensorFlow needs closed libraries, which cannot run"}
+
+# By module: a variable that chooses where it computes, and the words in it that allow the card.
+BACKEND_VARIABLES = {
+    "numba": ("NUMBA_ENABLE_CUDASIM", ("0",)),
+    "triton": ("TRITON_INTERPRET", ("0",)),
+    "jax": ("JAX_PLATFORMS", ("cuda", "gpu")),
+    "taichi": ("TI_ARCH", ("cuda",)),
+    "tinygrad": ("DEV", ("cuda",)),
 }
 
 
@@ -52,21 +64,51 @@ def can_load(library: str) -> bool:
     return True
 
 
-def examine_package(module: str, if_broken: int) -> None:
+def torch_version() -> dict[str, Any]:
+    """What torch.version holds. Importing PyTorch would take seconds."""
+    spec = importlib.util.find_spec("torch")
+    assert spec and spec.origin
+    return runpy.run_path(os.path.join(os.path.dirname(spec.origin), "version.py"))
+
+
+def problems_of(module: str) -> Iterator[str]:
+    """Each has its remedy after a tab."""
     name, libraries = SUPPORTED[module]
-    problems = [
-        f"{name} cannot find NVIDIA's {library} library\tpip install 'cuda-toolkit[{library.lower()}]'"
-        for library in libraries
-        if not can_load(library)
-    ]
+    for library in libraries:
+        if not can_load(library):
+            remedy = f"pip install 'cuda-toolkit[{library.lower()}]'"
+            yield f"{name} cannot find NVIDIA's {library} library\t{remedy}"
+    variable, allowed = BACKEND_VARIABLES.get(module, ("", ()))
+    value = os.environ.get(variable, "").lower()
+    if value and not any(word in value for word in allowed):
+        yield f"{name} would not use the card\tunset {variable}"
     if module == "pycuda" and not shutil.which("nvcc"):
-        problems.append("PyCUDA compiles with nvcc, which is not on PATH")
-    if module == "numba" and os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0":
-        problems.append("Numba would use its own simulator\tunset NUMBA_ENABLE_CUDASIM")
+        yield "PyCUDA compiles with nvcc, which is not on PATH"
+    if module == "jax" and not any(is_installed(f"jax_cuda{major}_plugin") for major in (12, 13)):
+        yield "JAX has no CUDA plugin, and would compute on the CPU\tpip install 'jax[cuda13]'"
+    if module == "torch" and not torch_version().get("cuda"):
+        yield "this PyTorch is built without CUDA\tinstall the default wheel from PyPI"
+
+
+def remark_on_torch() -> None:
+    sys.dont_write_bytecode = True  # in our own folder
+    from ptxemu_hooks.torch import TESTED_RELEASES
+
+    release = ".".join(torch_version()["__version__"].split(".")[:2])
+    if release not in TESTED_RELEASES.split():
+        remark(WARNING, f"PyTorch {release} is not among the tested releases, {TESTED_RELEASES}")
+    remark(OK, "PyTorch's own operators will run on the CPU, and other kernels on the emulated card")
+
+
+def examine_package(module: str, if_broken: int) -> None:
+    name, _ = SUPPORTED[module]
+    problems = list(problems_of(module))
     for problem in problems:
         remark(if_broken, problem)
     if not problems:
         remark(OK, f"{name} is installed, and has what it needs")
+    if not problems and module == "torch":
+        remark_on_torch()
 
 
 def modules_imported(tree: ast.AST) -> set[str]:
@@ -128,7 +170,7 @@ def main() -> None:
         else:
             remark(WARNING, LIMITED[module])
     if not present and not wanted:
-        remark(WARNING, "none of Numba, CuPy, PyCUDA, cuda-python and Triton is installed")
+        remark(WARNING, f"none of {', '.join(name for name, _ in SUPPORTED.values())} is installed")
 
 
 main()

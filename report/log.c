@@ -203,6 +203,12 @@ static void publish(struct finding_log *log, struct mistake *mistake, const stru
     json_t *record = record_of_finding(located);
     if (rule)
         record_suppress(record, rule->line, rule->text);
+    if (spool_has_test_runner(log->spool)) {
+        struct text text = {0};
+        word_finding(&text, located, false);
+        json_object_set_new(record, RECORD_TEXT_KEY, string_value(text.chars));
+        text_free(&text);
+    }
     bool printed_before;
     mistake->repeats = spool_add_record(log->spool, record, &printed_before);
     json_decref(record);

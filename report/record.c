@@ -219,6 +219,12 @@ void record_suppress(json_t *record, uint32_t rule_line, const char *rule)
     set_fingerprint(record, strtoull(record_string(record, "fingerprint"), NULL, 16) + rule_line);
 }
 
+void record_mark_expected(json_t *record)
+{
+    json_object_set_new(record, "suppression", json_pack("{si ss}", "line", 0, "rule", "expected by a test"));
+    set_fingerprint(record, ~strtoull(record_string(record, "fingerprint"), NULL, 16));
+}
+
 void add_json(struct text *out, const json_t *json, size_t flags)
 {
     char *text = json_dumps(json, flags);

@@ -18,6 +18,8 @@ json_t *record_of_finding(const struct located_finding *located);
 
 /* Sets a record aside, naming the rule that did. */
 void record_suppress(json_t *record, uint32_t rule_line, const char *rule);
+/* Likewise, for one that a test expects. */
+void record_mark_expected(json_t *record);
 void record_add_count(json_t *record, uint64_t count);
 
 /* Of a record or any other object; empty if it has no such string. */

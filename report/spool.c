@@ -25,6 +25,9 @@
  * inherits its descriptor; if that has been closed, it opens the command's through /proc. */
 #define SPOOL_VARIABLE "PTXEMU_INTERNAL_SPOOL"
 
+/* The id of the nearest test runner among a process's ancestors. The pytest plugin sets it. */
+#define TEST_RUNNER_VARIABLE "PTXEMU_INTERNAL_TEST_RUNNER"
+
 #define FILE_NAME "ptxemu-findings"
 #define FILE_NAME_IN_PROC "/memfd:" FILE_NAME " (deleted)"
 
@@ -36,13 +39,15 @@ struct spool_header {
     _Atomic uint32_t newest; /* the offset of an entry, or 0 */
     uint32_t suppressions;   /* likewise */
     uint64_t device, inode;  /* of the command's stderr */
-    atomic_bool lost_errors, lost_profile;
+    atomic_bool lost_errors, lost_profile, card_was_used;
 };
 
 /* Entries form a list from the newest back. One is linked in only when it is whole. */
 struct spool_entry {
     uint32_t previous, length;
     pid_t user;               /* a process that uses CUDA, or 0 */
+    pid_t test_runner;        /* the process that is to take this record, or 0 */
+    atomic_bool is_expected;  /* by a test */
     uint64_t printed;         /* the fingerprint of a record that went to the command's stderr, or 0 */
     _Atomic uint64_t repeats; /* since the count in the record */
     _Atomic int64_t launches; /* of a user: those that have yet to run to their end */
@@ -62,6 +67,9 @@ struct spool {
     uint64_t secret;
 
     struct spool_entry *user; /* this process's, or NULL */
+
+    pid_t test_runner; /* that of this process's records */
+    uint32_t taken;    /* in a test runner, the newest entry that it has looked at */
 
     uint32_t scanned;   /* the newest entry that `printed` covers */
     struct map printed; /* entries, by their field of that name */
@@ -121,6 +129,8 @@ static void attach(void)
     const long alarm = strtol(field, &field, 10);
     current = must_calloc(1, sizeof *current);
     current->secret = strtoull(field, &field, 10);
+    const char *test_runner = getenv(TEST_RUNNER_VARIABLE);
+    current->test_runner = test_runner ? (pid_t)strtol(test_runner, NULL, 10) : 0;
     map_if_ours(current, (int)descriptor, inode);
     if (!current->header)
         map_through_proc(current, command, descriptor, inode);
@@ -306,6 +316,7 @@ _Atomic uint64_t *spool_add_record(struct spool *spool, const json_t *record, bo
             note_lost_error(spool);
         return NULL;
     }
+    entry->test_runner = spool->test_runner;
     if (shares_commands_stderr(spool))
         entry->printed = strtoull(record_string(record, "fingerprint"), NULL, 16);
     link_entry(spool, entry);
@@ -325,10 +336,19 @@ void spool_add_user(struct spool *spool)
 
 void spool_count_launches(int change)
 {
-    const struct spool *spool = spool_of_run();
+    struct spool *spool = spool_of_run();
+    spool_note_card_use(spool);
     if (spool && spool->user)
         spool->user->launches += change;
 }
+
+void spool_note_card_use(struct spool *spool)
+{
+    if (spool && spool->header && !spool->header->card_was_used)
+        spool->header->card_was_used = true;
+}
+
+bool spool_card_was_used(const struct spool *spool) { return !spool->header || spool->header->card_was_used; }
 
 void spool_note_exit(void)
 {
@@ -381,6 +401,43 @@ bool spool_lost_errors(const struct spool *spool)
     return (spool->header && spool->header->lost_errors) || (spool->alarm && *spool->alarm == spool->secret);
 }
 
+/* Test runners */
+
+void spool_become_test_runner(void)
+{
+    struct spool *spool = spool_of_run();
+    if (spool)
+        spool->test_runner = getpid();
+}
+
+bool spool_has_test_runner(const struct spool *spool) { return spool->test_runner != 0; }
+
+json_t *spool_take_for_test_runner(void)
+{
+    struct spool *spool = spool_of_run();
+    const struct spool_entry *newest = spool ? newest_entry(spool) : NULL;
+    json_t *records = json_array();
+    for (const struct spool_entry *entry = newest; entry && offset_of(spool, entry) != spool->taken;
+         entry = entry_at(spool, entry->previous)) {
+        json_t *record =
+            entry->test_runner == getpid() ? json_loadb(entry->text, entry->length, 0, NULL) : NULL;
+        if (!record)
+            continue;
+        json_object_set_new(record, "id", json_integer(offset_of(spool, entry)));
+        json_array_insert_new(records, 0, record);
+    }
+    if (newest)
+        spool->taken = offset_of(spool, newest);
+    return records;
+}
+
+void spool_mark_expected(uint32_t id)
+{
+    struct spool_entry *entry = entry_at(spool_of_run(), id);
+    if (entry)
+        entry->is_expected = true;
+}
+
 /* Reading */
 
 json_t *spool_read(const struct spool *spool, json_t *repeated)
@@ -399,6 +456,9 @@ json_t *spool_read(const struct spool *spool, json_t *repeated)
             spool->header->lost_errors = true;
             continue;
         }
+        json_object_del(record, RECORD_TEXT_KEY);
+        if (entry->is_expected)
+            record_mark_expected(record);
         const char *fingerprint = record_string(record, "fingerprint");
         json_t *first = json_object_get(by_fingerprint, fingerprint);
         record_add_count(record, entry->repeats);

@@ -46,9 +46,22 @@ void spool_count_launches(int change);
 /* Exit has run its work. What other threads launch from here on does not count. */
 void spool_note_exit(void);
 void spool_note_lost_profile(struct spool *spool);
+/* Memory was allocated, or a kernel was launched. `spool` may be NULL. */
+void spool_note_card_use(struct spool *spool);
 
 /* The text of the run's suppression file, or NULL. */
 const char *spool_suppressions(const struct spool *spool);
+
+/* In a test runner, which judges its own records and those of the processes that it starts */
+
+/* Under one, a record in the spool also holds the finding as it is printed. */
+#define RECORD_TEXT_KEY "text"
+bool spool_has_test_runner(const struct spool *spool);
+
+void spool_become_test_runner(void);
+/* An array of the records since the last call, each with an "id". */
+json_t *spool_take_for_test_runner(void);
+void spool_mark_expected(uint32_t id);
 
 /* In the command */
 
@@ -62,6 +75,7 @@ json_t *spool_read(const struct spool *spool, json_t *repeated);
 bool spool_has_user(const struct spool *spool, pid_t process);
 /* Lists the processes that have such launches. */
 void spool_name_unfinished_users(const struct spool *spool, struct text *out);
+bool spool_card_was_used(const struct spool *spool);
 bool spool_lost_errors(const struct spool *spool);
 bool spool_lost_profile(const struct spool *spool);
 

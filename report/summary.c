@@ -85,6 +85,8 @@ json_t *summary_as_report(const struct run_summary *summary)
         json_object_set(report, "suppressed", suppressed);
     if (!summary_is_complete(summary))
         json_object_set_new(report, "incomplete", json_true());
+    if (summary->card_unused)
+        json_object_set_new(report, "card_unused", json_true());
     if (summary->status)
         json_object_set_new(report, "status", json_integer(summary->status));
     json_decref(suppressed);
@@ -116,6 +118,8 @@ void word_totals(struct text *out, const struct run_summary *summary)
     const struct totals totals = totals_of(summary);
     if (totals.suppressed)
         text_printf(out, "ptxemu: %zu finding%s suppressed\n", totals.suppressed, plural(totals.suppressed));
+    if (!totals.errors && summary->card_unused)
+        text_printf(out, "ptxemu: note: the program never used the emulated card, so nothing was checked\n");
     if (!totals.errors)
         return;
     text_printf(out, "ptxemu: %zu error%s", totals.errors, plural(totals.errors));

@@ -15,6 +15,7 @@ struct run_summary {
     json_t *repeated; /* those that happened again after they were printed */
     int status;       /* the program's exit status, if it has one */
     bool cut_short;   /* it was never started, was ended by a signal, or has yet to end */
+    bool card_unused; /* none of its processes allocated memory or launched a kernel */
 };
 
 struct spool;

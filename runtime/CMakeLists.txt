@@ -18,7 +18,7 @@ function(ptxemu_preloaded target name suffix version_script)
 endfunction()
 
 # The core: the one device state of a process, every entry point, and the redirection of static runtimes.
-ptxemu_sources(sources api/cudart api/driver api/math api/tensors graph ipc memory module process redirect routine stream)
+ptxemu_sources(sources api/cudart api/driver api/math api/tensors api/testing graph ipc memory module process redirect routine stream)
 list(FILTER sources EXCLUDE REGEX "/(process/handle|cudart/version)\\.c$")
 add_library(ptxemu_runtime SHARED ${sources} api/fronts/lookup_calls.c)
 set(core_libraries ptxemu_queue ptxemu_binary ptxemu_tools ptxemu_emu ptxemu_findings ptxemu_settings ptxemu_models)

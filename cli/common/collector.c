@@ -218,6 +218,8 @@ static void pass_up(const struct collector *collector, const struct profile *pro
     struct spool *outer = spool_outer(collector->spool);
     if (!outer)
         return;
+    if (!collector->summary.card_unused)
+        spool_note_card_use(outer);
     const json_t *records = collector->summary.records;
     for (size_t i = 0; i < json_array_size(records); i++)
         spool_add_record(outer, json_array_get(records, i), &(bool){false});

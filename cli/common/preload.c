@@ -102,9 +102,10 @@ static void prepare_python(struct arena *arena, const char *folder, const char *
 {
     static const struct {
         const char *variable, *name;
-    } caches[] = {{"CUPY_CACHE_DIR", "cupy"},     {"NUMBA_CACHE_DIR", "numba"},
-                  {"PYCUDA_CACHE_DIR", "pycuda"}, {"TORCHINDUCTOR_CACHE_DIR", "torchinductor"},
-                  {"TRITON_CACHE_DIR", "triton"}, {CACHE_SOURCES_VARIABLE, "sources"}};
+    } caches[] = {{"CUPY_CACHE_DIR", "cupy"},         {"NUMBA_CACHE_DIR", "numba"},
+                  {"PYCUDA_CACHE_DIR", "pycuda"},     {"TORCHINDUCTOR_CACHE_DIR", "torchinductor"},
+                  {"TRITON_CACHE_DIR", "triton"},     {"WARP_CACHE_PATH", "warp"},
+                  {CACHE_SOURCES_VARIABLE, "sources"}};
     const char *cache = kernel_cache(arena, scratch);
     for (size_t i = 0; i < COUNT_OF(caches); i++)
         setenv(caches[i].variable, arena_printf(arena, "%s/%s", cache, caches[i].name), true);
@@ -136,6 +137,9 @@ bool preload_runtime(struct arena *arena, const char *scratch)
     /* For the math libraries, and for those that open libcuda.so, which is not the name of anything loaded.
      */
     prepend("LD_LIBRARY_PATH", folder);
+    /* For nvidia-smi. Without a PATH, programs are looked for in the usual places, and that must stay so. */
+    if (getenv("PATH"))
+        prepend("PATH", arena_printf(arena, "%s/bin", folder));
 
     keep_ptx_in_builds(arena);
     prepare_python(arena, folder, scratch);

@@ -16,6 +16,7 @@
 #include "cli/common/program.h"
 #include "cli/run/ending.h"
 #include "cli/run/progress_line.h"
+#include "report/spool.h"
 
 /* How long the processes that a program leaves behind get to end: less if it was killed, since whoever did
  * that may not wait long for us. A process that takes longer is reported as unchecked. */
@@ -63,10 +64,12 @@ static const char *compile_program(struct program_run *run, const char *source)
 static const char *prepare_program(struct program_run *run)
 {
     const char *name = run->argv[0];
-    const char *path = is_cuda_source(name) ? compile_program(run, name) : program_find(&run->arena, name);
-    return path && program_accepts_preload(path) && preload_runtime(&run->arena, run->collector.scratch)
-               ? path
-               : NULL;
+    const char *compiled = is_cuda_source(name) ? compile_program(run, name) : NULL;
+    if ((is_cuda_source(name) && !compiled) || !preload_runtime(&run->arena, run->collector.scratch))
+        return NULL;
+    /* PATH now has our nvidia-smi. */
+    const char *path = compiled ? compiled : program_find(&run->arena, name);
+    return path && program_accepts_preload(path) ? path : NULL;
 }
 
 static bool run_program(struct program_run *run)
@@ -99,6 +102,7 @@ static int supervise(struct program_run *run)
         ending_note_status(&collector->summary, run->wait_status, !collector->is_quiet);
     else
         collector_note_wrong_call(collector, "the program was not started");
+    collector->summary.card_unused = started && !run->is_own_copy && !spool_card_was_used(collector->spool);
     ending_note_orphans(collector, &run->orphans.remaining);
     const bool passed = collector_close(collector);
     orphans_free(&run->orphans);

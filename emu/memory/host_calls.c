@@ -10,6 +10,7 @@
 #include "emu/state/engine.h"
 #include "emu/state/observer.h"
 #include "models/model.h"
+#include "report/spool.h"
 
 #define NEAR_ENOUGH (256ull << 20)
 
@@ -21,6 +22,7 @@ static enum emu_status create(const struct buffer *plan, uint64_t *address)
     const struct buffer *buffer = buffer_create(plan);
     if (!buffer)
         return EMU_OUT_OF_MEMORY;
+    spool_note_card_use(spool_of_run());
     *address = buffer->is.start;
     return EMU_OK;
 }

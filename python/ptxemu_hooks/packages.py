@@ -121,13 +121,33 @@ def run_torch_operators(torch: Any) -> None:
     adjust(torch)
 
 
+def prepare_jax(hardware: Any) -> None:
+    from ptxemu_hooks import xla
+
+    xla.prepare(hardware)
+
+
+def prepare_warp(config: Any) -> None:
+    """Its NVRTC is linked in, out of our reach, and would make a cubin without PTX."""
+    config.cuda_output = "ptx"
+    config.lineinfo = True
+
+
+def add_pytest_plugin(config: Any) -> None:
+    """Not by PYTEST_PLUGINS, which would also reach a Python that skips our start-up code."""
+    config.default_plugins = (*config.default_plugins, "ptxemu_hooks.pytest_plugin")
+
+
 # By the module after whose import each one runs.
 ADJUSTMENTS: dict[str, Callable[[Any], None]] = {
+    "_pytest.config": add_pytest_plugin,
     "cupy": give_cupy_arrays_bounds,
     "cupy.cuda.compiler": prepare_cupy_compiler,
+    "jax._src.hardware_utils": prepare_jax,
     "numba.cuda.cudadrv.driver": keep_numba_variables,
     "numba.cuda.debuginfo": let_numba_lines_link,
     "numba.cuda.dispatcher": give_numba_lines,
     "pycuda.compiler": prepare_pycuda,
     "torch": run_torch_operators,
+    "warp.config": prepare_warp,
 }

@@ -79,10 +79,11 @@ cudaError_t call_end(cudaError_t result)
 }
 
 /* NVIDIA's own runtime cannot start without these, so one that was not replaced fails at its first call.
- * Their compilers can do without, also where a library calls them. */
+ * Their compilers can do without, also where a library calls them or a package has linked them in. */
 static cudaError_t refuse_private_calls(void)
 {
-    if (!calling_library(LIBRARY_COMPILER) && !calling_library(LIBRARY_FROM_PTX))
+    if (!calling_library(LIBRARY_COMPILER) && !calling_library(LIBRARY_FROM_PTX) &&
+        !python_package_is_calling())
         call_report(
             FINDING_UNSUPPORTED, FINDING_WARNING,
             "the driver's private calls (cuGetExportTable) are not supported",

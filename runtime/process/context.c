@@ -261,6 +261,16 @@ cudaError_t context_collect(struct context *context)
     return fault;
 }
 
+bool context_recover(struct context *context)
+{
+    const bool had_faulted = context_has_faulted(context);
+    if (had_faulted) /* the work behind the fault is to be skipped, all of it */
+        queue_wait_for_group(&context->queues);
+    context_flush_output(context);
+    context->fault = context->sticky_error = context->launch_error = cudaSuccess;
+    return had_faulted;
+}
+
 cudaError_t context_synchronize(struct context *context)
 {
     queue_wait_for_group(&context->queues);

@@ -115,6 +115,8 @@ static inline bool context_has_faulted(const struct context *context)
 void context_flush_output(struct context *context);
 /* Ends each call that waits or polls: shows what kernels have printed, and returns what went wrong. */
 cudaError_t context_collect(struct context *context);
+/* Forgets its errors, as no card can. Returns whether it had faulted. */
+bool context_recover(struct context *context);
 cudaError_t context_synchronize(struct context *context);
 /* Waits for the work submitted so far that could be using its modules and textures. */
 void context_wait_for_users(const struct context *context);

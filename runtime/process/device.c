@@ -4,14 +4,12 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/map.h"
+#include "models/identity.h"
 #include "runtime/abi/driver.h"
 #include "runtime/process/call.h"
 #include "runtime/process/context.h"
 #include "runtime/process/process.h"
 #include "runtime/process/vendor_call.h"
-
-enum { UUID_BYTES = 16, UUID_TEXT_BYTES = sizeof "GPU-01234567-0123-0123-0123-0123456789ab" };
 
 /* Attributes that drivers since CUDA 13.0 have added. The others up to the last are features that we lack. */
 enum {
@@ -22,25 +20,12 @@ enum {
     LAST_NEWER_ATTRIBUTE = 161,
 };
 
-/* Two cards differ early in it, since people name one by its first digits. */
-static void uuid_of(uint32_t index, void *uuid)
-{
-    const char *name = process()->model->name;
-    const uint64_t identity[2] = {hash_bytes(name, strlen(name)) + index, (uint64_t)index + 1};
-    memcpy(uuid, identity, sizeof identity);
-}
-
-void device_uuid(const struct device *device, void *uuid) { uuid_of(device->index, uuid); }
+void device_uuid(const struct device *device, void *uuid) { gpu_uuid(process()->model, device->index, uuid); }
 
 static bool uuid_starts_with(uint32_t index, const char *prefix, size_t length)
 {
-    uint8_t uuid[UUID_BYTES];
-    char text[UUID_TEXT_BYTES] = "GPU", *end = text + strlen(text);
-    uuid_of(index, uuid);
-    for (size_t i = 0; i < UUID_BYTES; i++) {
-        const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        end += snprintf(end, sizeof "-00", starts_group ? "-%02x" : "%02x", uuid[i]);
-    }
+    char text[GPU_UUID_TEXT_BYTES];
+    gpu_uuid_text(process()->model, index, text);
     return strncasecmp(text, prefix, length) == 0;
 }
 
@@ -132,7 +117,7 @@ bool device_attribute(const struct device *device, int32_t attribute, int32_t *v
     }
     const struct gpu_model *model = process()->model;
     switch (attribute) {
-    case cudaDevAttrPciBusId: *value = (int32_t)device->index + 1; return true;
+    case cudaDevAttrPciBusId: *value = (int32_t)gpu_pci_bus(device->index); return true;
     case LOCALITY_DOMAIN_COUNT: *value = 1; return true;
     case LOCALITY_DOMAIN_MULTIPROCESSORS: *value = (int32_t)model->sm_count; return true;
     case LARGE_TENSOR_MIN_SIZE: *value = INT32_MAX; return true;

@@ -57,3 +57,5 @@ void last_error_set(cudaError_t error)
         remove_unread(0);
     thread.unread[thread.unread_count++] = (struct unread_error){thread.copy, error};
 }
+
+void last_errors_clear(void) { thread.unread_count = 0; }

@@ -13,5 +13,7 @@ uint32_t runtime_copy_entered(void);
 
 cudaError_t last_error_get(void);
 void last_error_set(cudaError_t error);
+/* Those of every copy. */
+void last_errors_clear(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/abi/management.h"
 #include "runtime/process/call.h"
 #include "runtime/process/context.h"
 #include "runtime/process/process.h"
@@ -41,6 +42,12 @@ uint64_t device_free_bytes(const struct device *device)
             used += bytes_taken(contexts.items[i]);
     free((void *)contexts.items);
     return total - min_u64(total, used);
+}
+
+uint64_t ptxemu_card_memory_used(uint32_t index)
+{
+    const struct device *device = process_has_started() ? device_with_index(index) : NULL;
+    return device ? process()->model->memory_bytes - device_free_bytes(device) : 0;
 }
 
 static cudaError_t check_limit(uint32_t limit)

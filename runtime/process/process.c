@@ -35,7 +35,9 @@ bool process_is_ending(void) { return forked || exiting; }
 bool process_is_draining(void) { return draining; }
 void process_before_draining(void (*call)(void)) { before_draining = call; }
 
-static struct finding_log *shared_log;
+static struct finding_log *_Atomic shared_log;
+
+bool process_has_log(void) { return shared_log != NULL; }
 
 static void open_log(void) { shared_log = finding_log_from_environment(); }
 
@@ -79,9 +81,7 @@ static bool is_in_signal_handler(void)
     return found;
 }
 
-/* Most work is best done before destructors free what it uses. But one of them may be what ends a kernel or a
- * stream that waits for the host, so this stops at the first sign of such a wait. */
-static void drain_until_stalled(void)
+void process_drain_until_stalled(void)
 {
     const uint64_t stalls = emu_stall_count();
     while (queue_running_count() > 0 && emu_stall_count() == stalls)
@@ -121,7 +121,9 @@ static void finish_at_exit(void)
             finding_report(process_log(), &finding);
         return;
     }
-    finish_work(drain_until_stalled);
+    /* Most work is best done before destructors free what it uses. But one of them may be what ends a kernel
+     * or a stream that waits for the host. */
+    finish_work(process_drain_until_stalled);
 }
 
 /* Later than exit handlers and the destructors of static objects, which may free memory and launch kernels.

@@ -26,6 +26,10 @@ const struct process *process(void);
 
 /* Usable at any time, even before our constructors. */
 struct finding_log *process_log(void);
+bool process_has_log(void);
+
+/* Waits for all work, but stops at the first sign that some of it waits for the host. */
+void process_drain_until_stalled(void);
 
 /* Whether exit has begun, or this is a forked child whose locks may be held by threads that it lacks. */
 bool process_is_ending(void);

@@ -51,6 +51,13 @@ void unchecked_launch_errors_add(enum finding_kind kind, const char *kernel, cud
     pthread_mutex_unlock(&lock);
 }
 
+static void forget(struct refusal *refusal)
+{
+    free(refusal->kernel);
+    text_free(&refusal->detail);
+    spool_count_launches(-1);
+}
+
 void unchecked_launch_errors_clear(void)
 {
     if (!this_thread)
@@ -59,13 +66,10 @@ void unchecked_launch_errors_clear(void)
     size_t kept = 0;
     for (size_t i = 0; i < refusals.count; i++) {
         struct refusal *refusal = &refusals.items[i];
-        if (refusal->thread == this_thread && refusal->runtime_copy == runtime_copy_entered()) {
-            free(refusal->kernel);
-            text_free(&refusal->detail);
-            spool_count_launches(-1);
-        } else {
+        if (refusal->thread == this_thread && refusal->runtime_copy == runtime_copy_entered())
+            forget(refusal);
+        else
             refusals.items[kept++] = *refusal;
-        }
     }
     refusals.count = kept;
     pthread_mutex_unlock(&lock);
@@ -75,7 +79,7 @@ void unchecked_launch_errors_report(void)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < refusals.count; i++) {
-        const struct refusal *refusal = &refusals.items[i];
+        struct refusal *refusal = &refusals.items[i];
         const struct finding finding = {
             .kind = refusal->kind,
             .severity = FINDING_ERROR,
@@ -85,6 +89,8 @@ void unchecked_launch_errors_report(void)
             .host = refusal->place,
         };
         finding_report(process_log(), &finding);
+        forget(refusal);
     }
+    refusals.count = 0;
     pthread_mutex_unlock(&lock);
 }

@@ -6,6 +6,7 @@
 
 #include "base/object_path.h"
 #include "models/limits.h"
+#include "report/host_stack.h"
 #include "runtime/process/process.h"
 
 const struct vendor_library *calling_library(enum library_treatment treatment)
@@ -46,6 +47,19 @@ const char *prebuilt_library_at(const void *address)
 {
     const char *path = object_path_at(address);
     return is_prebuilt_library(path) ? basename(path) : NULL;
+}
+
+bool python_package_is_calling(void)
+{
+    const struct host_stack *stack = host_stack_capture();
+    const char *core = object_path_at((const void *)make_later_model);
+    const size_t our_folder = (size_t)(basename(core) - core);
+    for (size_t i = 0; i < stack->depth; i++) {
+        const char *path = object_path_at((const void *)stack->addresses[i]);
+        if (strncmp(path, core, our_folder) != 0)
+            return is_prebuilt_library(path) && !vendor_library_at(path);
+    }
+    return false;
 }
 
 bool closed_library_is_calling(void)

@@ -25,4 +25,7 @@ bool closed_library_is_calling(void);
 /* The file name of the library there, if it is one that the user cannot build again; else NULL. */
 const char *prebuilt_library_at(const void *address);
 
+/* Whether this call comes straight from a library of an installed package's own. */
+bool python_package_is_calling(void);
+
 #endif

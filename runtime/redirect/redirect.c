@@ -14,6 +14,7 @@
 #include "runtime/redirect/runtime_calls.h"
 #include "runtime/redirect/shared_libraries.h"
 #include "runtime/redirect/static_libraries.h"
+#include "runtime/redirect/xla_dnn.h"
 
 #ifdef __x86_64__
 /* Calls ptxemu_enter_runtime(%r10d) and goes on to %r11 with the caller's arguments and return address. No
@@ -111,6 +112,7 @@ static bool may_hold_static_copies(const struct loaded_object *object)
 static void redirect(const struct loaded_object *object)
 {
     compilers_interpose(object);
+    xla_dnn_interpose(object);
     const struct vendor_library *library = vendor_library_at(object->path);
     note_code(object, library);
     if (shared_library_replace(object))

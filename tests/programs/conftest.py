@@ -23,6 +23,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 CASES = ROOT / "tests" / "cases"
 HANG_S = 300
+CARD_UNUSED = "ptxemu: note: the program never used the emulated card, so nothing was checked\n"
 
 
 def pytest_addoption(parser):

@@ -13,6 +13,7 @@ import termios
 from pathlib import Path
 
 import pytest
+from conftest import CARD_UNUSED
 
 SOURCE = Path(__file__).resolve().parent / "reports" / "faults.cu"
 HANG_S = 120
@@ -163,8 +164,8 @@ def test_file_is_replaced_later_but_not_while_it_is_in_use(build_dir, environmen
         assert "goes to 'r-2.json'" in ptxemu("run", "--report", "r.json", "true").stderr
         first.communicate(b"\n")
     assert [len(read_json(tmp_path / name)["findings"]) for name in ["r.json", "r-2.json"]] == [1, 0]
-    assert ptxemu("run", "--report", "r.json", "true").stderr == ""
-    assert read_json(tmp_path / "r.json") == {"version": 1, "findings": []}
+    assert ptxemu("run", "--report", "r.json", "true").stderr == CARD_UNUSED
+    assert read_json(tmp_path / "r.json") == {"version": 1, "findings": [], "card_unused": True}
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import CARD_UNUSED
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
@@ -84,7 +85,7 @@ def test_flags_become_variables_and_override_them(ptxemu):
     refused(ptxemu("run", "true", env={"PTXEMU_SEED": "bad"}), "PTXEMU_SEED: 'bad'")
     assert ptxemu("gpus", env={"PTXEMU_SEED": "bad"}).status == 0
     outcome = ptxemu("run", "--profile=0", "printenv", "PTXEMU_PROFILE", env={"PTXEMU_PROFILE": "1"})
-    assert (outcome.stdout, outcome.stderr) == ("0\n", "")
+    assert (outcome.stdout, outcome.stderr) == ("0\n", CARD_UNUSED)
 
 
 def test_program_keeps_its_arguments_streams_and_status(run):
@@ -92,7 +93,7 @@ def test_program_keeps_its_arguments_streams_and_status(run):
     assert (outcome.status, outcome.stdout, outcome.stderr, outcome.findings) == (
         7,
         "input",
-        "--help a  b\n",
+        "--help a  b\n" + CARD_UNUSED,
         [],
     )
 
@@ -115,7 +116,12 @@ def test_signal_is_forwarded(build_dir, environment, tmp_path, number):
         assert process.stdout.readline() == b"ready\n"
         process.send_signal(number)
         assert process.wait(60) == 42
-    assert json.loads((tmp_path / "report.json").read_text()) == {"version": 1, "findings": [], "status": 42}
+    assert json.loads((tmp_path / "report.json").read_text()) == {
+        "version": 1,
+        "findings": [],
+        "card_unused": True,
+        "status": 42,
+    }
 
 
 def test_users_preload_is_kept(run):

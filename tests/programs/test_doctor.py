@@ -117,6 +117,25 @@ def test_python_script_that_lacks_a_package(ptxemu, tmp_path):
     expect(ptxemu("doctor", "empty/bin/python", "-I"), 0, "with -I", "none of Numba")
 
 
+@pytest.mark.parametrize(
+    ("module", "version", "variables", "status", "words"),
+    [
+        ("torch", "__version__, cuda = '2.16.0', '13.2'", {}, 0, "operators will run on the CPU"),
+        ("torch", "__version__, cuda = '2.1.0', '12.1'", {}, 0, "PyTorch 2.1 is not among the tested"),
+        ("torch", "__version__, cuda = '2.16.0+cpu', None", {}, 1, "built without CUDA"),
+        ("jax", "", {}, 1, "pip install 'jax[cuda13]'"),
+        ("warp", "", {}, 0, "Warp is installed"),
+        ("taichi", "", {"TI_ARCH": "x64"}, 1, "unset TI_ARCH"),
+    ],
+)
+def test_python_frameworks(ptxemu, tmp_path, module, version, variables, status, words):
+    (tmp_path / module).mkdir()
+    (tmp_path / module / "__init__.py").write_text("raise SystemExit('imported')")
+    (tmp_path / module / "version.py").write_text(version)
+    (tmp_path / "app.py").write_text(f"import {module}")
+    expect(ptxemu("doctor", "app.py", env=variables | {"PYTHONPATH": str(tmp_path)}), status, words)
+
+
 @pytest.mark.parametrize("words", [[], ["absent"], ["."], ["notes.txt"], ["--gpu", "all", "true"]], ids=str)
 def test_wrong_calls(ptxemu, tmp_path, words):
     (tmp_path / "notes.txt").write_text("no kernels here")

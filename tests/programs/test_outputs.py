@@ -94,7 +94,7 @@ def test_every_command_spares_inputs(ptxemu, build, build_dir, write_ptx, tmp_pa
 def test_empty_file_that_its_maker_holds_open(ptxemu, tmp_path):
     with open(tmp_path / "made", "w+") as file:
         assert ptxemu("run", "--report=made", "true").status == 0
-        assert json.load(file) == {"version": 1, "findings": []}
+        assert json.load(file) == {"version": 1, "findings": [], "card_unused": True}
 
 
 def test_link_and_mode_are_kept(ptxemu, tmp_path):

@@ -1,12 +1,12 @@
 """Python's CUDA packages, as users install them. scripts/python-packages makes their environment."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
-from conftest import HERE, ROOT
+from conftest import CARD_UNUSED, HERE, ROOT
 from debugging import expect_in_order
+from python_programs import check_packages_go_on, run_scenarios
 
 OVERRUNS = HERE / "python" / "overruns.py"
 
@@ -42,10 +42,7 @@ def line_of(tag):
     ],
 )
 def test_kernels_agree_with_numpy(run, python, fresh, package, gpu):
-    program = HERE / "python" / f"{package}_kernels.py"
-    outcome = run(python, program, options=["--gpu", gpu], env=fresh)
-    scenarios = re.findall(r"@scenario\ndef (\w+)", program.read_text())
-    assert outcome.stdout.splitlines() == [f"passed {name}" for name in scenarios], outcome.stderr
+    outcome = run_scenarios(run, python, f"{package}_kernels", options=["--gpu", gpu], env=fresh)
     # CuPy's own sort has PTX only for a later card, which is said once.
     expected = [("warning", "thrust")] if package == "cupy" else []
     found = [(finding["severity"], finding["message"].partition(".")[0]) for finding in outcome.findings]
@@ -109,6 +106,11 @@ def test_caches_of_real_runs_are_left_alone(run, python, fresh, tmp_path):
     assert list(Path(fresh["XDG_CACHE_HOME"]).glob("ptxemu/*/cupy/*.cubin"))
 
 
+def test_tests_go_on_after_a_fault(run, python, fresh, tmp_path):
+    with_pytest = fresh | {"PYTHONPATH": str(Path(pytest.__file__).parents[1])}
+    check_packages_go_on(run, tmp_path, python, ["numba", "cupy", "pycuda"], with_pytest)
+
+
 def test_doctor_knows_the_packages(ptxemu, python, fresh, tmp_path):
     (tmp_path / "app.py").write_text(
         "from numba import cuda\nimport cupy as cp\ncp.fft.fft2(1)\nopen('ran', 'w')"
@@ -128,7 +130,7 @@ def test_the_users_own_start_up_code_still_runs(run, tmp_path):
         "import sys, sitecustomize; print(sitecustomize.__file__, any('/lib/ptxemu' in p for p in sys.path))"
     )
     outcome = run("python3", "-c", script, env={"PYTHONPATH": str(tmp_path)})
-    assert (outcome.stdout, outcome.stderr) == (f"theirs\n{tmp_path}/sitecustomize.py False\n", "")
+    assert (outcome.stdout, outcome.stderr) == (f"theirs\n{tmp_path}/sitecustomize.py False\n", CARD_UNUSED)
 
 
 STRINGS = """from ptxemu_hooks.kernel_strings import with_place

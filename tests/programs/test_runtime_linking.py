@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import CARD_UNUSED
 from toolkits import toolkit
 
 PLUGIN = "runtime/plugin.cu"
@@ -141,7 +142,7 @@ def test_processes_without_cuda_are_left_alone(run):
     status = "grep -E '^(Threads|SigCgt)' /proc/self/status"
     plain = subprocess.run(["sh", "-c", status], capture_output=True, text=True, check=True)
     outcome = run("sh", "-c", status)
-    assert (outcome.stdout, outcome.stderr) == (plain.stdout, "")
+    assert (outcome.stdout, outcome.stderr) == (plain.stdout, CARD_UNUSED)
 
 
 @pytest.mark.parametrize("padding", [1, 9])

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import HANG_S
+from conftest import CARD_UNUSED, HANG_S
 
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user or its root")
@@ -171,7 +171,7 @@ def test_daemon_that_never_uses_cuda_does_not_fail_the_run(run, program, tmp_pat
 def test_helper_that_ends_with_the_program_is_no_finding(run):
     script = "import multiprocessing as m\nwith m.get_context('forkserver').Pool(1) as pool: pool.apply(int)"
     outcome = run(sys.executable, "-c", script)
-    assert (outcome.status, outcome.stderr) == (0, "")
+    assert (outcome.status, outcome.stderr) == (0, CARD_UNUSED)
 
 
 def test_child_from_before_the_run_is_not_waited_for(build_dir, environment):

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "models/identity.h"
 #include "runtime/api/cudart/calls.h"
 #include "runtime/api/cudart/shared.h"
 #include "runtime/graph/capture.h"
@@ -104,13 +105,6 @@ cudaError_t cuda_device_get_attribute(int *value, enum cudaDeviceAttr attribute,
     return cudaSuccess;
 }
 
-static unsigned pci_bus(const struct device *device)
-{
-    int32_t bus = 0;
-    device_attribute(device, cudaDevAttrPciBusId, &bus);
-    return (unsigned)bus;
-}
-
 cudaError_t cuda_device_get_pci_bus_id(char *id, int size, int ordinal)
 {
     NEED(id);
@@ -118,29 +112,22 @@ cudaError_t cuda_device_get_pci_bus_id(char *id, int size, int ordinal)
     TRY(device_find(ordinal, &device));
     if (size <= 0)
         return refuse(cudaErrorInvalidValue, "the length is %d", size);
-    snprintf(id, (size_t)size, "0000:%02X:00.0", pci_bus(device));
+    snprintf(id, (size_t)size, "0000:%02X:00.0", gpu_pci_bus(device->index));
     return cudaSuccess;
 }
 
-/* [DOMAIN:]BUS:DEVICE[.FUNCTION] in hexadecimal. Only the bus is ever other than 0 for us. */
 cudaError_t cuda_device_get_by_pci_bus_id(int *ordinal, const char *id)
 {
     NEED(ordinal);
     NEED(id);
-    const char *bus = id, *last_colon = strrchr(id, ':');
-    if (!last_colon)
+    uint32_t index;
+    if (!gpu_index_at_pci_address(id, &index))
         return refuse(cudaErrorInvalidValue, "'%s' is not a PCI address", id);
-    if (strchr(id, ':') != last_colon)
-        bus = strchr(id, ':') + 1;
-    const bool rest_is_zero =
-        strspn(id, "0:") >= (size_t)(bus - id) && !last_colon[strspn(last_colon, "0:.")];
-    for (uint32_t i = 0; i < process()->settings.devices && rest_is_zero; i++) {
-        if (pci_bus(&process()->devices[i]) == strtoul(bus, NULL, 16)) {
-            *ordinal = (int)i;
-            return cudaSuccess;
-        }
-    }
-    return cudaErrorInvalidDevice;
+    const struct device *device = device_with_index(index);
+    if (!device)
+        return cudaErrorInvalidDevice;
+    *ordinal = device->ordinal;
+    return cudaSuccess;
 }
 
 /* In a context from cuCtxCreate, this resets only the modules that the runtime has loaded there. */

@@ -2,11 +2,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-
+#include "models/identity.h"
 #include "runtime/api/driver/calls.h"
 #include "runtime/api/fronts/entry_points.h"
-
-enum { DRIVER_VERSION = 13000 };
 
 CUresult driver_init(unsigned flags) { return check_flags(flags, 0); }
 
@@ -14,7 +12,7 @@ CUresult driver_get_version(int *version)
 {
     if (!version)
         return cudaErrorInvalidValue;
-    *version = DRIVER_VERSION;
+    *version = GPU_DRIVER_CUDA_VERSION;
     return cudaSuccess;
 }
 
@@ -93,8 +91,9 @@ cudaError_t cuda_get_driver_entry_point(const char *name, void **function, unsig
 {
     NEED(name);
     NEED(function);
-    if (version > DRIVER_VERSION)
-        return refuse(cudaErrorInvalidValue, "the driver is of version %d, not %u", DRIVER_VERSION, version);
+    if (version > GPU_DRIVER_CUDA_VERSION)
+        return refuse(cudaErrorInvalidValue, "the driver is of version %d, not %u", GPU_DRIVER_CUDA_VERSION,
+                      version);
     if (flags == 0 && call_is_per_thread())
         flags = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     return driver_get_proc_address(name, function, (int)version, flags, status);

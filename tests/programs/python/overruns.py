@@ -64,4 +64,39 @@ def with_core():
     stream.sync()
 
 
+def with_warp():
+    import warp as wp
+
+    @wp.kernel
+    def fill(values: wp.array(dtype=float)):
+        values[wp.tid()] = 1.0  # @warp-write
+
+    values = wp.empty(1000, dtype=float, device="cuda")  # @warp-allocation
+    wp.launch(fill, 1024, [values], device="cuda")
+    wp.synchronize()
+
+
+def with_pallas():
+    import jax
+    from jax.experimental import pallas as pl
+    from jax.experimental.pallas import triton
+
+    def fill(values):
+        values[pl.ds(256 * pl.program_id(0), 256)] = jax.numpy.ones(256)  # @pallas-write
+
+    shape = jax.ShapeDtypeStruct((1000,), np.float32)
+    pl.pallas_call(fill, shape, grid=4, compiler_params=triton.CompilerParams())().block_until_ready()
+
+
+def with_mosaic():
+    import jax
+    from jax.experimental.pallas import mosaic_gpu
+
+    def fill(values):
+        values[jax.lax.axis_index("x")] = np.float32(1)  # @mosaic-write
+
+    shape = jax.ShapeDtypeStruct((1000,), np.float32)
+    mosaic_gpu.kernel(fill, out_shape=shape, grid=(1024,), grid_names=("x",))().block_until_ready()
+
+
 globals()["with_" + sys.argv[1]]()
