@@ -176,6 +176,11 @@ struct emu_kernel_info {
 
 const struct emu_kernel_info *emu_kernel_info(const struct emu_kernel *kernel);
 
+/* Before its first launch: asks for the size of ptxas's stack frame, or 0, for each recursive function. */
+void emu_kernel_size_frames(struct emu_kernel *kernel,
+                            uint32_t (*frame_bytes)(void *self, const struct ptx_function *function),
+                            void *self);
+
 /* Launches */
 
 /* A launch's `order` has its priority from this bit up. */

@@ -218,3 +218,14 @@ enum emu_status emu_program_kernel(struct emu_program *program, const char *name
 }
 
 const struct emu_kernel_info *emu_kernel_info(const struct emu_kernel *kernel) { return &kernel->info; }
+
+void emu_kernel_size_frames(struct emu_kernel *kernel,
+                            uint32_t (*frame_bytes)(void *self, const struct ptx_function *function),
+                            void *self)
+{
+    for (size_t i = 0; i < kernel->routines.count; i++) {
+        struct routine *routine = kernel->routines.items[i];
+        const uint32_t frame = routine->recursive ? frame_bytes(self, routine->function) : 0;
+        routine->saved_bytes = frame - (uint32_t)min_u64(routine->recursive_bytes, frame);
+    }
+}

@@ -174,6 +174,7 @@ static bool scan_routine(struct compiler *compiler, struct routine *routine)
         struct call_shape shape;
         const enum ptx_opcode opcode = ptx_instruction_of(&compiler->checker, function->module, s)->opcode;
         routine->uses_alloca |= opcode == OP_alloca;
+        compiler->kernel->makes_calls |= opcode == OP_call;
         compiler->uses_mapa |= opcode == OP_mapa;
         compiler->uses_wgmma |= opcode == OP_wgmma;
         if (opcode == OP_call && read_call(s, &shape))
@@ -326,12 +327,14 @@ static void gather_locals(struct compiler *compiler)
         owner->locals = placement;
         const uint64_t room =
             align_up(variable->size, FRAME_ALIGN) + (variable->align > FRAME_ALIGN ? variable->align : 0);
-        if (owner->recursive)
+        if (owner->recursive) {
             kernel->recursive_bytes =
                 (uint32_t)min_u64(kernel->recursive_bytes + room + FRAME_ALIGN, OFFSET_MASK);
-        else
+            owner->recursive_bytes = (uint32_t)min_u64(owner->recursive_bytes + room, OFFSET_MASK);
+        } else {
             owner->slot_count[POOL_LOCAL] =
                 (uint32_t)min_u64(owner->slot_count[POOL_LOCAL] + room / 4, UINT32_MAX / 4);
+        }
     }
 }
 

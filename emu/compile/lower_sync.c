@@ -63,3 +63,4 @@ void lower_barrier(struct lowering *l)
 void lower_activemask(struct lowering *l) { assign(l, operand_at(l, 0), one_word(active_mask(l)), PTX_B32); }
 void lower_fence(struct lowering *l) { add_insn(l, INSN_FENCE, 0, NULL, 0); }
 void lower_sleep(struct lowering *l) { add_insn(l, INSN_SLEEP, 0, source(l, 0).at, 1); }
+void lower_setmaxnreg(struct lowering *l) { add_insn(l, INSN_WAIT, 0, source(l, 0).at, 1); }

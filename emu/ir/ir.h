@@ -205,6 +205,8 @@ struct routine {
     uint32_t frame_part_count;
     uint32_t first_slot[POOL_COUNT], slot_count[POOL_COUNT];
     uint32_t live_words;
+    uint32_t recursive_bytes; /* of its local variables, if it is recursive */
+    uint32_t saved_bytes;     /* the rest of ptxas's frame; 0 if that is not known */
 };
 
 enum { REGISTER_WORDS = 4, MOST_BLOCK_TERMS = 16 };

@@ -18,6 +18,7 @@ struct emu_kernel {
     uint32_t dynamic_shared_start;
     uint32_t dynamic_shared_tag; /* 0 if it names none */
     uint32_t recursive_bytes;    /* one frame of each recursive function */
+    bool makes_calls;            /* in its PTX, though they may have been inlined */
     bool polls;                  /* may wait for another block */
 
     ARRAY(struct value *) constants;

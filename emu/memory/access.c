@@ -120,10 +120,37 @@ static enum intent intent_at(const struct insn *insn, uint64_t address)
     return is_plain_update ? INTENT_WRITE : intent_of(insn);
 }
 
+static bool is_under_debugger(const struct launch *launch)
+{
+    const struct observer *each = launch->observers;
+    while (each && !each->take_turn)
+        each = each->next;
+    return each != NULL;
+}
+
+/* Another block runs as far as it can before its memory is touched. So if nothing keeps it from exiting
+ * first, it does, and the access is refused whichever block happened to be ahead. */
+static bool lets_other_block_run(struct warp *warp, const struct op *op)
+{
+    const struct cluster_member *own = warp->block->member;
+    EACH_LANE (lane, warp->launch->kernel->info.names_blocks ? warp->active : 0) {
+        const uint64_t address = lane_address(warp, op->insn, lane);
+        const struct block *other = goes_through_cluster(warp, address) ? block_named(warp, address) : NULL;
+        if (!other || other->member == own || other->member->has_had_turn || is_under_debugger(warp->launch))
+            continue;
+        own->cluster->events++;
+        warp_suspend(warp, op, WARP_SPINNING);
+        return true;
+    }
+    return false;
+}
+
 bool locate_lanes(struct warp *warp, const struct op *op, struct location locations[WARP_SIZE])
 {
     const struct insn *insn = op->insn;
     const enum ptx_space space = insn->ptx.modifiers.space;
+    if (lets_other_block_run(warp, op))
+        return false;
     uint32_t refused = 0;
     EACH_LANE (lane, warp->active) {
         const uint64_t address = lane_address(warp, insn, lane);

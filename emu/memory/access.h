@@ -2,6 +2,7 @@
 #ifndef EMU_MEMORY_ACCESS_H
 #define EMU_MEMORY_ACCESS_H
 
+#include "base/text.h"
 #include "emu/memory/address_space.h"
 #include "emu/state/address.h"
 #include "emu/state/warp.h"
@@ -16,7 +17,8 @@ struct location {
 struct location locate(const struct warp *warp, uint32_t lane, uint64_t address, uint32_t size,
                        enum intent intent, enum ptx_space space);
 
-/* Locates the access for all running lanes; or faults, and returns false. */
+/* Locates the access for all running lanes; or stops the warp, by a fault or until its next turn, and returns
+ * false. */
 bool locate_lanes(struct warp *warp, const struct op *op, struct location locations[WARP_SIZE]);
 
 /* Where the host has them, or NULL. */
@@ -27,6 +29,9 @@ uint8_t *reach_extent(struct warp *warp, const struct op *op, uint32_t lane, con
 /* Adds to a finding where the first of `lanes` is about to make its access, and reports it. */
 void report_access(struct warp *warp, const struct op *op, uint32_t lanes, const struct extent *extent,
                    struct finding finding);
+
+/* Such as "'tile' + 8". */
+void describe_shared_address(struct text *out, const struct warp *warp, uint64_t address);
 
 /* Explains why they were refused, and faults. */
 const struct op *fault_extent(struct warp *warp, const struct op *op, uint32_t lanes,

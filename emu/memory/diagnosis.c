@@ -1,12 +1,15 @@
 #include "emu/memory/diagnosis.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "emu/host_shadow_symbols.h"
+#include "emu/memory/wrapped_index.h"
 #include "emu/state/cluster.h"
 #include "emu/state/fault.h"
 #include "emu/state/lane_stack.h"
 #include "emu/state/launch.h"
+#include "report/demangle.h"
 
 /* How far from a buffer an address is still taken for an overrun of it. */
 #define CLOSE (1ull << 20)
@@ -19,6 +22,7 @@ struct diagnosis {
     const char *space, *detail;
     struct finding_buffer buffer;
     bool has_buffer;
+    struct wrapped_index wrap;
 };
 
 static const struct object *nearest_object(const struct warp *warp, uint32_t lane, uint64_t address)
@@ -32,6 +36,19 @@ static const struct object *nearest_object(const struct warp *warp, uint32_t lan
             distance_to(low, object->start, object->size) < distance_to(low, best->start, best->size))
             best = object;
     return best;
+}
+
+void describe_shared_address(struct text *out, const struct warp *warp, uint64_t address)
+{
+    const uint64_t own = address_without_rank(address);
+    const struct object *object = nearest_object(warp, 0, own);
+    char *name = object->variable ? demangle_variable(object->variable->name) : NULL;
+    if (object->variable)
+        text_printf(out, "'%s'", name ? name : object->variable->name);
+    else
+        text_printf(out, "shared memory");
+    text_printf(out, " + %u", (uint32_t)own - object->start);
+    free(name);
 }
 
 static void diagnose_object(const struct warp *warp, uint32_t lane, uint64_t address, uint32_t size,
@@ -100,14 +117,48 @@ static const struct buffer *among_arguments(const struct launch *launch, uint64_
     return best;
 }
 
+struct wrap_search {
+    uint64_t address, size;
+    ARRAY(struct wrapped_index) found;
+};
+
+static void try_wrap(void *self, const struct buffer *buffer)
+{
+    struct wrap_search *search = self;
+    const struct wrapped_index wrap = find_wrapped_index(buffer, search->address, search->size);
+    if (wrap.buffer)
+        ARRAY_PUSH(search->found, wrap);
+}
+
+/* Of the buffers that a wrapped index would explain the address for, one that is an argument comes first. */
+static struct wrapped_index search_for_wrap(const struct launch *launch, uint64_t address, uint64_t size)
+{
+    struct wrap_search search = {address, size, {0}};
+    buffer_visit_live(try_wrap, &search);
+    struct wrapped_index best = {0};
+    uint32_t argument = 0;
+    for (size_t i = 0; i < search.found.count && !argument; i++) {
+        const struct wrapped_index *wrap = &search.found.items[i];
+        if (among_arguments(launch, wrap->buffer->is.start, wrap->buffer, &argument) || !i)
+            best = *wrap;
+    }
+    free(search.found.items);
+    return best;
+}
+
 static void diagnose_global(const struct warp *warp, uint64_t address, uint32_t size, enum intent intent,
                             struct diagnosis *found)
 {
     uint32_t argument = 0;
     const struct buffer *buffer = buffer_near(address, CLOSE);
-    const struct buffer *passed = is_device_address(address) || buffer
-                                      ? among_arguments(warp->launch, address, buffer, &argument)
-                                      : NULL;
+    if (!buffer) {
+        found->wrap = search_for_wrap(warp->launch, address, size);
+        buffer = found->wrap.buffer;
+    }
+    const struct buffer *passed =
+        is_device_address(address) || buffer
+            ? among_arguments(warp->launch, buffer ? buffer->is.start : address, buffer, &argument)
+            : NULL;
     buffer = buffer ? buffer : passed ? passed : buffer_near(address, FAR / 64);
     found->space = buffer && buffer->is.kind == EMU_MEMORY_CONST_VARIABLE ? "const" : "global";
     if (!buffer) {
@@ -194,6 +245,9 @@ static const struct op *explain(struct warp *warp, const struct op *op, uint32_t
         snprintf(alignment, sizeof alignment, "the address must be a multiple of %u", extent->align);
         found.detail = alignment;
     }
+    struct text wrap = {0};
+    if (found.wrap.buffer)
+        describe_wrapped_index(&wrap, &found.wrap);
     char message[96];
     snprintf(message, sizeof message, "%s %s%s%s of %u byte%s",
              found.kind == FINDING_INVALID_ADDRESS ? "invalid" : finding_kind_name(found.kind),
@@ -201,12 +255,14 @@ static const struct op *explain(struct warp *warp, const struct op *op, uint32_t
              strcmp(found.space, "global") != 0 ? " " : "", verbs[intent], size, size == 1 ? "" : "s");
     const struct finding finding = {.kind = found.kind,
                                     .message = message,
-                                    .detail = found.detail,
+                                    .detail = wrap.chars ? wrap.chars : found.detail,
                                     .space = found.space,
                                     .address = shown,
                                     .access_size = size,
                                     .buffer = found.has_buffer ? &found.buffer : NULL};
-    return follow(warp, op, lanes, found.status, &finding);
+    const struct op *next = follow(warp, op, lanes, found.status, &finding);
+    text_free(&wrap);
+    return next;
 }
 
 const struct op *fault_extent(struct warp *warp, const struct op *op, uint32_t lanes,

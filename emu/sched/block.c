@@ -131,7 +131,7 @@ void block_start(struct block *block, uint64_t index)
         memset(block->shared, EMU_FRESH_BYTE, launch->shared_bytes);
     EACH_LANE (id, block->busy_barriers)
         block->barriers[id] = (struct barrier){0};
-    block->busy_barriers = 0;
+    block->busy_barriers = block->resized_warps = 0;
     block->starts_lazily = !launch->observers && !is_seeded(block) && launch->cluster_size == 1;
     for (uint32_t i = 0; i < block->warp_count && !block->starts_lazily; i++) {
         struct warp *warp = block->warps[i];

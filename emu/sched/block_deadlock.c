@@ -1,11 +1,14 @@
 #include "emu/sched/block_deadlock.h"
 
+#include <string.h>
+
 #include "emu/isa/async/mbarrier.h"
 #include "emu/isa/warp/collective.h"
+#include "emu/isa/warp/register_pool.h"
 #include "emu/state/cluster.h"
 #include "emu/state/fault.h"
 
-enum { MOST_WAITS_LISTED = 8 };
+enum { MOST_WAITS_LISTED = 8, MOST_STALLS_LISTED = 16 };
 
 void list_barrier_waits(const struct block *block, struct text *out)
 {
@@ -25,7 +28,7 @@ void list_barrier_waits(const struct block *block, struct text *out)
                 text_printf(out, "%u threads at ", threads);
             else
                 text_printf(out, "the whole block at ");
-            describe_place(out, warp, path->lanes, path->at->insn);
+            describe_calls(out, warp, path->lanes, path->at->insn);
         }
     }
 }
@@ -47,24 +50,52 @@ void resolve_block_deadlock(struct block *block)
     text_free(&detail);
 }
 
+static void describe_stall(struct text *out, const struct warp *warp, const struct stall *stall)
+{
+    describe_calls(out, warp, stall->lanes, stall->at->insn);
+    text_printf(out, " for ");
+    if (stall->mbarrier)
+        mbarrier_describe_wait(out, warp, stall->mbarrier);
+    else if (stall->at->insn->ptx.opcode == OP_setmaxnreg)
+        register_pool_describe_wait(out, warp, stall->at);
+    else
+        text_printf(out, "the cluster's barrier");
+}
+
+static bool stalls_alike(const struct cluster_member *member, uint32_t index, const char *wait)
+{
+    if (index >= MAX_WARPS || !(member->stalled_warps >> index & 1))
+        return false;
+    struct text own = {0};
+    describe_stall(&own, member->block->warps[index], &member->stalls[index]);
+    const bool alike = !strcmp(own.chars, wait);
+    text_free(&own);
+    return alike;
+}
+
+/* Neighbours that wait alike share a line, so that each role of a warp-specialised kernel gets one. */
 void list_stalls(const struct cluster *cluster, struct text *out)
 {
     uint32_t listed = 0;
     for (const struct cluster_member *member = cluster->members; member < cluster->members + cluster->size;
          member++) {
-        EACH_LANE (index, member->running ? member->stalled_warps : 0) {
-            const struct stall *stall = &member->stalls[index];
-            if (listed == MOST_WAITS_LISTED)
-                return;
+        for (uint32_t rest = member->running ? member->stalled_warps : 0; rest && listed < MOST_STALLS_LISTED;
+             listed++) {
+            const uint32_t first = first_lane(rest);
+            struct text wait = {0};
+            describe_stall(&wait, member->block->warps[first], &member->stalls[first]);
+            uint32_t last = first;
+            while (stalls_alike(member, last + 1, wait.chars))
+                last++;
+            rest &= ~1u << last;
             text_printf(out, "%s", out->length ? "\n" : "");
-            listed++;
             if (cluster->size > 1)
                 text_printf(out, "rank %u, ", member->rank);
-            text_printf(out, "warp %u waits at ", index);
-            describe_place(out, member->block->warps[index], stall->lanes, stall->at->insn);
-            text_printf(out, " for %s", stall->mbarrier ? "" : "the cluster's barrier");
-            if (stall->mbarrier)
-                mbarrier_describe_wait(out, member->block->warps[index], stall->mbarrier);
+            if (first == last)
+                text_printf(out, "warp %u waits at %s", first, wait.chars);
+            else
+                text_printf(out, "warps %u to %u wait at %s", first, last, wait.chars);
+            text_free(&wait);
         }
     }
 }
@@ -77,6 +108,7 @@ void report_cluster_deadlock(const struct cluster *cluster)
     const uint32_t index = first_lane(member->stalled_warps);
     struct text detail = {0};
     list_stalls(cluster, &detail);
+    list_barrier_waits(member->block, &detail);
     const struct finding finding = {.kind = FINDING_DEADLOCK,
                                     .message =
                                         "deadlock: every thread waits at a barrier that cannot complete",

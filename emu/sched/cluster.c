@@ -78,6 +78,7 @@ void cluster_start(struct cluster *cluster, uint64_t index)
             memset(member->released, 0, sizeof member->released);
         }
         member->running = true;
+        member->has_had_turn = false;
         block_start(member->block, cluster_block_index(cluster->launch, index, member->rank));
     }
     cluster->used_barrier = false;
@@ -108,6 +109,7 @@ static enum pass run_pass(struct cluster *cluster)
             continue;
         member->stalled_warps = 0;
         running |= member->running = block_run(member->block) == BLOCK_SPINNING;
+        member->has_had_turn = true;
         cluster->events += !member->running;
         stalled = stalled && member->running && is_stalled(member);
     }

@@ -6,12 +6,12 @@
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
 
-/* Whether each waits on one path, at a barrier with no result. */
-INLINE bool wait_simply(const struct block *block, uint32_t warps)
+/* Whether each waits on one path, at this op. */
+INLINE bool wait_simply(const struct block *block, uint32_t warps, const struct op *op)
 {
     EACH_LANE (index, warps) {
         const struct warp *warp = block->warps[index];
-        if (warp->waiting_count != 1 || warp->ready_count || warp->waiting->at->insn->result_count)
+        if (warp->waiting_count != 1 || warp->ready_count || warp->waiting->at != op)
             return false;
     }
     return true;
@@ -30,7 +30,8 @@ HANDLER(sync_threads)
     struct block *block = warp->block;
     struct barrier *barrier = &block->barriers[op->barrier];
     const uint32_t waiting = barrier->waiting | 1u << warp->index;
-    if (warp->idle || barrier->expected || (waiting == block->live && !wait_simply(block, barrier->waiting)))
+    if (warp->idle || barrier->expected ||
+        (waiting == block->live && !wait_simply(block, barrier->waiting, op)))
         return exec_barrier(warp, op);
     if (waiting == block->live) {
         if (warp->launch->observers)

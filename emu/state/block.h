@@ -36,6 +36,8 @@ struct block {
     uint64_t cycles;    /* since it started */
     uint64_t order;     /* the state of the seeded choice among warps */
     struct barrier barriers[BARRIER_COUNT];
+    uint32_t registers_at_entry, resized_warps; /* see emu/isa/warp/register_pool.h */
+    uint16_t registers[MAX_WARPS];              /* for each thread of those warps */
     struct warp *warps[MAX_WARPS];
     uint8_t *shared;
     struct block_memory memory;

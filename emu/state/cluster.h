@@ -36,6 +36,7 @@ struct cluster_member {
     struct block *block;
     uint32_t rank;
     bool running;
+    bool has_had_turn; /* since it started, or the cluster's barrier last completed */
     uint32_t stalled_warps;
     struct stall stalls[MAX_WARPS];
     uint32_t arrived[MAX_WARPS], released[MAX_WARPS]; /* lanes, at the cluster's barrier */

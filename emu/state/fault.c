@@ -11,7 +11,7 @@
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
 
-enum { MOST_CALLS = 64, MOST_FRAMES = 128, MOST_OPERANDS = 20 };
+enum { MOST_CALLS = 64, MOST_OPERANDS = 20 };
 
 struct fault_report {
     struct finding finding;
@@ -55,32 +55,48 @@ size_t lane_call_stack(const struct warp *warp, uint32_t lane, const struct insn
     return count;
 }
 
-/* Innermost first. Returns how many were written. */
-static size_t lane_frames(const struct warp *warp, uint32_t lane, const struct insn *insn,
-                          struct finding_frame frames[MOST_FRAMES])
+size_t lane_frames(const struct warp *warp, uint32_t lane, const struct insn *insn,
+                   struct finding_frame frames[MOST_LANE_FRAMES])
 {
     const struct insn *calls[MOST_CALLS];
     const size_t call_count = lane_call_stack(warp, lane, insn, calls, MOST_CALLS);
     size_t count = 0;
-    for (size_t i = 0; i < call_count && count < MOST_FRAMES; i++)
+    for (size_t i = 0; i < call_count && count < MOST_LANE_FRAMES; i++)
         count += statement_frames(calls[i]->routine->function, calls[i]->statement, frames + count,
-                                  MOST_FRAMES - count);
+                                  MOST_LANE_FRAMES - count);
     return count;
+}
+
+static void describe_frame(struct text *out, const struct finding_frame *frame)
+{
+    const char *slash = strrchr(frame->file, '/');
+    text_printf(out, "%s:%u", slash ? slash + 1 : frame->file, frame->line);
 }
 
 void describe_place(struct text *out, const struct warp *warp, uint32_t lanes, const struct insn *insn)
 {
-    struct finding_frame frames[MOST_FRAMES];
+    struct finding_frame frames[MOST_LANE_FRAMES];
     const size_t count = lane_frames(warp, first_lane(lanes), insn, frames);
-    const struct finding_frame *frame = finding_user_frame(frames, count);
-    const char *slash = strrchr(frame->file, '/');
-    text_printf(out, "%s:%u", slash ? slash + 1 : frame->file, frame->line);
+    describe_frame(out, finding_user_frame(frames, count));
+}
+
+void describe_calls(struct text *out, const struct warp *warp, uint32_t lanes, const struct insn *insn)
+{
+    enum { MOST_CALLERS_NAMED = 6 };
+    struct finding_frame frames[MOST_LANE_FRAMES];
+    const size_t count = lane_frames(warp, first_lane(lanes), insn, frames);
+    const struct finding_frame *first = finding_user_frame(frames, count);
+    for (const struct finding_frame *frame = first;
+         frame < frames + count && frame <= first + MOST_CALLERS_NAMED; frame++) {
+        text_printf(out, "%s", frame == first ? "" : " from ");
+        describe_frame(out, frame);
+    }
 }
 
 static void add_frames(struct fault_report *report, const struct warp *warp, uint32_t lane,
                        const struct insn *insn)
 {
-    struct finding_frame *frames = ARENA_NEW(&report->arena, struct finding_frame, MOST_FRAMES);
+    struct finding_frame *frames = ARENA_NEW(&report->arena, struct finding_frame, MOST_LANE_FRAMES);
     report->finding.frame_count = lane_frames(warp, lane, insn, frames);
     report->finding.frames = frames;
 }

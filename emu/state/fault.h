@@ -26,7 +26,14 @@ enum emu_status fault_conclude(struct launch *launch);
 size_t lane_call_stack(const struct warp *warp, uint32_t lane, const struct insn *insn,
                        const struct insn **calls, size_t capacity);
 
+enum { MOST_LANE_FRAMES = 128 };
+/* The same as source frames, innermost first. */
+size_t lane_frames(const struct warp *warp, uint32_t lane, const struct insn *insn,
+                   struct finding_frame frames[MOST_LANE_FRAMES]);
+
 /* "file:line" in the user's code, for the first of some lanes that are at this instruction. */
 void describe_place(struct text *out, const struct warp *warp, uint32_t lanes, const struct insn *insn);
+/* The same, and then " from file:line" for each caller. */
+void describe_calls(struct text *out, const struct warp *warp, uint32_t lanes, const struct insn *insn);
 
 #endif

@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Only ptxas knows how many registers a frame saves, but every call keeps a return address. */
-enum { LEAST_FRAME_BYTES = 8 };
-
 static uint32_t top_of(const struct lane_stack *stack)
 {
     if (!stack->objects.count)
@@ -14,10 +11,7 @@ static uint32_t top_of(const struct lane_stack *stack)
     return (last->start & OFFSET_MASK) + last->size;
 }
 
-uint64_t lane_stack_used(const struct lane_stack *stack)
-{
-    return top_of(stack) + (uint64_t)LEAST_FRAME_BYTES * stack->depth;
-}
+uint64_t lane_stack_used(const struct lane_stack *stack) { return top_of(stack) + stack->saved_bytes; }
 
 uint32_t lane_stack_push(struct lane_stack *stack, uint64_t size, uint32_t align,
                          const struct ptx_variable *variable)
@@ -60,6 +54,7 @@ void lane_stack_clear(struct lane_stack *stack)
     stack->objects.count = 0;
     stack->saved.count = 0;
     stack->depth = 0;
+    stack->saved_bytes = 0;
 }
 
 void lane_stack_free(struct lane_stack *stack)

@@ -11,7 +11,8 @@ struct lane_stack {
     uint8_t *bytes;
     size_t capacity;
     ARRAY(uint32_t) saved;
-    uint32_t depth; /* of recursive calls */
+    uint32_t depth;       /* of recursive calls */
+    uint64_t saved_bytes; /* what a card's stack holds for those, apart from the objects */
 };
 
 /* The least that a card's stack would hold for the same calls and objects. */

@@ -96,6 +96,11 @@ struct warp {
     bool arrived; /* counted at a barrier */
     bool has_met; /* all its lanes were at a collective since an observer last cleared this */
 
+    /* As a path last reached a barrier: where the latest of the others stood, and the block's outside_events.
+     */
+    const struct op *absent_at;
+    uint64_t events_at_barrier;
+
     /* warp_note_poll */
     bool polled;
     uint32_t repeats, looping_turns;

@@ -78,6 +78,10 @@ struct kernel_usage binary_kernel_usage(struct binary *binary, const struct gpu_
                                         const struct ptx_function *kernel, uint32_t live_words,
                                         enum usage_scope scope);
 
+/* The stack frame that ptxas gives a function which the kernel calls; 0 if it cannot be asked. */
+uint32_t binary_frame_bytes(struct binary *binary, const struct gpu_model *model,
+                            const struct ptx_function *kernel, const struct ptx_function *function);
+
 /* The size of a kernel's arguments, as any cubin records it. False if none has the kernel. */
 bool binary_parameter_bytes(const struct binary *binary, const char *kernel, uint32_t *bytes);
 

@@ -188,13 +188,20 @@ static uint32_t number_before(const char *start, const char *end, const char *wo
 /* ptxas info    : Function properties for NAME
  *     8 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
  * ptxas info    : Used 24 registers, used 0 barriers, 8 bytes cumulative stack size */
-static bool read_log(const char *log, const struct ptxas_request *request, struct kernel_usage *usage)
+static const char *properties_of(const char *log, const struct ptx_function *function)
 {
     struct text heading = {0};
-    text_printf(&heading, "Function properties for %s\n", request->kernel->name);
+    text_printf(&heading, "Function properties for %s\n", function->name);
     const char *start = strstr(log, heading.chars);
-    const char *used = start ? strstr(start + heading.length, ": Used ") : NULL;
+    start = start ? start + heading.length : NULL;
     text_free(&heading);
+    return start;
+}
+
+static bool read_log(const char *log, const struct ptxas_request *request, struct kernel_usage *usage)
+{
+    const char *start = properties_of(log, request->kernel);
+    const char *used = start ? strstr(start, ": Used ") : NULL;
     if (!used)
         return false;
 
@@ -226,6 +233,17 @@ const char *ptxas_usage(struct ptxas_cache *cache, const struct ptxas_request *r
     if (read_log(assembly->log, request, usage))
         return NULL;
     return assembly->failure ? assembly->failure : "ptxas printed no count for the kernel";
+}
+
+uint32_t ptxas_frame_bytes(struct ptxas_cache *cache, const struct ptxas_request *request,
+                           const struct ptx_function *function)
+{
+    struct kernel_usage usage;
+    bool linked;
+    if (ptxas_usage(cache, request, &usage, &linked))
+        return 0;
+    const char *line = properties_of(assemble_once(cache, *request, linked)->log, function);
+    return line ? number_before(line, line + strcspn(line, "\n"), " bytes stack frame") : 0;
 }
 
 /* For the card, as a driver compiles it: ptxas may know no target as old as the module's. */

@@ -33,6 +33,10 @@ struct ptxas_request {
 const char *ptxas_usage(struct ptxas_cache *cache, const struct ptxas_request *request,
                         struct kernel_usage *usage, bool *linked);
 
+/* The stack frame of a function that the kernel calls; 0 if ptxas gives none. */
+uint32_t ptxas_frame_bytes(struct ptxas_cache *cache, const struct ptxas_request *request,
+                           const struct ptx_function *function);
+
 /* Whether ptxas is installed and refuses some line of the module. */
 bool ptxas_finds_error(const struct ptx_module *module, const struct gpu_model *card);
 /* The same, for a call to a function that the module lacks. */

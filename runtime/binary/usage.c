@@ -171,6 +171,16 @@ struct kernel_usage binary_kernel_usage(struct binary *binary, const struct gpu_
     return usage;
 }
 
+uint32_t binary_frame_bytes(struct binary *binary, const struct gpu_model *model,
+                            const struct ptx_function *kernel, const struct ptx_function *function)
+{
+    if (!binary || binary->is_vendors || too_slow_for_a_run(kernel->module))
+        return 0;
+    const struct ptxas_request request = {kernel, model->compute_capability,
+                                          recorded_options(binary, kernel->module), USAGE_ONE_KERNEL};
+    return ptxas_frame_bytes(&binary->ptxas, &request, function);
+}
+
 void binary_machine_kernels(const struct binary *binary, const struct gpu_model *model,
                             machine_kernels *kernels)
 {

@@ -267,12 +267,52 @@ static bool is_empty(const struct transfer *transfer)
     return transfer->extent.width == 0 || transfer->extent.height == 0 || transfer->extent.depth == 0;
 }
 
+/* Both sides' rows are in rising order, so one pass over them finds any that overlap. */
+static bool ends_overlap(const struct transfer *transfer)
+{
+    const struct emu_rows to = rows_of(&transfer->to, transfer->extent),
+                          from = rows_of(&transfer->from, transfer->extent);
+    if (to.address + span_of(&transfer->to, transfer->extent) <= from.address ||
+        from.address + span_of(&transfer->from, transfer->extent) <= to.address)
+        return false;
+    for (uint64_t i = 0, k = 0; i < emu_row_count(&to) && k < emu_row_count(&from);) {
+        const uint64_t written = emu_row_start(&to, i), read = emu_row_start(&from, k);
+        if (written + to.width <= read)
+            i++;
+        else if (read + from.width <= written)
+            k++;
+        else if (written == read && i == k) /* copied onto itself, which changes nothing in any order */
+            i++, k++;
+        else
+            return true;
+    }
+    return false;
+}
+
+/* A card does not refuse such a copy, so it is carried out, as by memmove for each row. */
+static void report_overlap(const struct transfer *transfer)
+{
+    const uint64_t to = transfer->to.address, from = transfer->from.address;
+    struct text message = {0}, detail = {0};
+    text_printf(&message, "the source and destination of %s overlap", call_name());
+    text_printf(
+        &detail,
+        "the destination starts %zu bytes %s the source; a card copies the parts in any order, so copy "
+        "through another buffer",
+        (size_t)(to < from ? from - to : to - from), to < from ? "before" : "after");
+    call_report(FINDING_RACE, FINDING_ERROR, text_string(&message), text_string(&detail));
+    text_free(&message);
+    text_free(&detail);
+}
+
 static cudaError_t check_ends(const struct transfer *transfer, enum residence *to, enum residence *from)
 {
     *to = *from = ON_DEVICE;
     TRY(check_region(&transfer->to, transfer->extent, true, to));
     if (!transfer->is_fill)
         TRY(check_region(&transfer->from, transfer->extent, false, from));
+    if (!transfer->is_fill && ends_overlap(transfer))
+        report_overlap(transfer);
     const bool device_writes_to_host = *to == PAGE_LOCKED && *from == ON_DEVICE;
     if (device_writes_to_host &&
         emu_access_of(current_context()->emu, transfer->to.address) == EMU_READ_ACCESS)

@@ -64,6 +64,17 @@ static struct kernel_view first_view(const struct kernel *kernel, struct emu_ker
     return view;
 }
 
+struct kernel_source {
+    struct binary *binary;
+    const struct ptx_function *kernel;
+};
+
+static uint32_t frame_bytes_of(void *self, const struct ptx_function *function)
+{
+    const struct kernel_source *source = self;
+    return binary_frame_bytes(source->binary, process()->model, source->kernel, function);
+}
+
 static cudaError_t decode(struct kernel *kernel, const struct instance *instance, struct kernel_view *view)
 {
     module_code_read_kernel(&kernel->module->code, kernel->name);
@@ -72,6 +83,9 @@ static cudaError_t decode(struct kernel *kernel, const struct instance *instance
     if (status == EMU_INVALID_VALUE)
         return refuse(cudaErrorInvalidDeviceFunction, "the PTX for this card lacks the kernel");
     TRY(error_from_status(status));
+    emu_kernel_size_frames(
+        code, frame_bytes_of,
+        &(struct kernel_source){kernel->module->code.binary, emu_kernel_info(code)->function});
     if (kernel->shares_stub)
         check_shared_stub(kernel);
     *view = first_view(kernel, code, instance->context->device);

@@ -16,9 +16,11 @@ FLAGS = {
     "nested": ["-arch=sm_90", "-gencode=arch=compute_90,code=compute_90", "-rdc=true"],
     "values": ["-arch=compute_75"],
     "waits": ["-arch=compute_90"],
+    "barriers": ["-gencode=arch=compute_90a,code=compute_90a"],
+    "bounds": ["-arch=compute_90"],
     "lockstep": ["-arch=compute_60"],
 }
-ALSO_WITH_DEBUG = ("threads", "memory_model", "values", "waits")
+ALSO_WITH_DEBUG = ("threads", "memory_model", "values", "waits", "barriers", "bounds")
 
 
 @dataclass

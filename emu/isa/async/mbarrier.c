@@ -272,8 +272,10 @@ void mbarrier_describe_wait(struct text *out, const struct warp *warp, uint64_t 
     if (!place)
         return;
     const struct mbarrier m = load(place);
-    text_printf(out, "an mbarrier that lacks %" PRId64 " of %" PRId64 " arrivals and ", m.pending,
-                m.expected);
+    describe_shared_address(out, warp, address);
+    text_printf(
+        out, ", an mbarrier whose phase of parity %" PRIu64 " lacks %" PRId64 " of %" PRId64 " arrivals and ",
+        m.phase, m.pending, m.expected);
     if (m.bytes < 0)
         text_printf(out, "has %" PRId64 " bytes more than it expects", -m.bytes);
     else

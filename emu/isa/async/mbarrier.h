@@ -22,7 +22,7 @@ struct tracker *mbarrier_tracker(struct warp *warp, const struct op *op, uint32_
 /* Whether it is valid, and only an instruction other than a test could change its phase, which this gives. */
 bool mbarrier_is_quiescent(const struct warp *warp, uint64_t address, uint32_t *phase);
 
-/* What the mbarrier that this lane has just tested still waits for. */
+/* Names the mbarrier that the warp has just tested, its phase, and what that still waits for. */
 void mbarrier_describe_wait(struct text *out, const struct warp *warp, uint64_t address);
 
 #endif

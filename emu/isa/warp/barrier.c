@@ -1,5 +1,6 @@
 #include "emu/isa/warp/barrier.h"
 
+#include "emu/isa/warp/barrier_divergence.h"
 #include "emu/state/fault.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
@@ -41,6 +42,8 @@ static void complete_if_full(struct block *block, uint32_t id)
     struct barrier *barrier = &block->barriers[id];
     if (!is_full(block, barrier))
         return;
+    if (barrier->waiting)
+        check_warps_share_barrier(block, barrier->waiting);
     EACH_LANE (index, barrier->waiting) {
         struct warp *warp = block->warps[index];
         uint32_t lanes = 0;
@@ -65,27 +68,6 @@ void barrier_recount(struct block *block)
         complete_if_full(block, id);
 }
 
-/* __syncthreads() is an aligned barrier: a warp's lanes must all reach the same one. */
-static void check_alignment(struct warp *warp)
-{
-    const struct path *first = warp->waiting;
-    for (const struct path *path = first + 1; path < first + warp->waiting_count; path++) {
-        if (statement_of(path->at->insn) == statement_of(first->at->insn) ||
-            !ptx_has(&path->at->insn->ptx, M_ALIGNED) || !ptx_has(&first->at->insn->ptx, M_ALIGNED))
-            continue;
-        struct text detail = {0};
-        text_printf(&detail, "lanes 0x%08x of the warp are here, while lanes 0x%08x wait at ", first->lanes,
-                    path->lanes);
-        describe_place(&detail, warp, path->lanes, path->at->insn);
-        const struct finding finding = {.kind = FINDING_BARRIER_DIVERGENCE,
-                                        .message = "a barrier is reached by only part of a warp",
-                                        .detail = detail.chars};
-        warp_report(warp, first->at, first->lanes, &finding);
-        text_free(&detail);
-        return;
-    }
-}
-
 void barrier_settle(struct warp *warp)
 {
     const struct path *first = warp->waiting, *end = first + warp->waiting_count;
@@ -98,8 +80,8 @@ void barrier_settle(struct warp *warp)
     }
     if (lanes != warp->live || warp->arrived)
         return;
-    if (warp->waiting_count > 1 && !was_reported(first->at->insn, FINDING_BARRIER_DIVERGENCE))
-        check_alignment(warp);
+    if (warp->waiting_count > 1)
+        check_lanes_share_barrier(warp);
 
     struct block *block = warp->block;
     const uint32_t id = operand(warp, first, SOURCE_BARRIER);
@@ -138,6 +120,7 @@ const struct op *exec_barrier(struct warp *warp, const struct op *op)
                                                        : "a barrier's thread count is not a multiple of 32"};
         return warp_fault(warp, op, warp->active, EMU_ILLEGAL_INSTRUCTION, &finding);
     }
+    note_absent_lanes(warp);
     warp_wait(warp, op, WAIT_BARRIER);
     barrier_settle(warp);
     /* Even if the barrier is complete, the warps that were first to it go first. */

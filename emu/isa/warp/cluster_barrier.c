@@ -23,6 +23,7 @@ static bool release_if_all_arrived(struct cluster *cluster)
     for (struct cluster_member *member = cluster->members; member < end; member++) {
         memcpy(member->released, member->arrived, sizeof member->released);
         memset(member->arrived, 0, sizeof member->arrived);
+        member->has_had_turn = false;
     }
     cluster->events++;
     return true;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "emu/isa/warp/barrier.h"
+#include "emu/isa/warp/barrier_divergence.h"
 #include "emu/isa/warp/collective.h"
 #include "emu/isa/warp/memory.h"
 #include "emu/state/block.h"
@@ -38,11 +39,12 @@ const struct op *exec_branch_back(struct warp *warp, const struct op *op)
     return burn_fuel(warp, exec_branch(warp, op));
 }
 
-/* Ends some lanes of the running path; any others go on at `next`. */
-static const struct op *warp_exit(struct warp *warp, uint32_t lanes, const struct op *next)
+/* Ends some lanes of the running path; any others go on after `op`. */
+static const struct op *warp_exit(struct warp *warp, uint32_t lanes, const struct op *op)
 {
     warp->live &= ~lanes;
     warp->active &= ~lanes;
+    check_exit_beside_barrier(warp, op);
     if (!warp->live) {
         warp->block->live &= ~(1u << warp->index);
         if (warp->block->busy_barriers)
@@ -54,7 +56,7 @@ static const struct op *warp_exit(struct warp *warp, uint32_t lanes, const struc
         collective_settle(warp);
         barrier_settle(warp);
     }
-    return warp->active ? warp_jump(warp, next) : warp_switch(warp);
+    return warp->active ? warp_jump(warp, op + 1) : warp_switch(warp);
 }
 
 const struct op *exec_exit(struct warp *warp, const struct op *op)
@@ -70,7 +72,7 @@ const struct op *exec_exit(struct warp *warp, const struct op *op)
 const struct op *exec_exit_if(struct warp *warp, const struct op *op)
 {
     const uint32_t leaving = (predicate(warp, op->s[0]) ^ op->branch.invert) & warp->active;
-    return leaving ? warp_exit(warp, leaving, op + 1) : warp_jump(warp, op + 1);
+    return leaving ? warp_exit(warp, leaving, op) : warp_jump(warp, op + 1);
 }
 
 static uint32_t lanes_equal_to(const uint32_t *words, uint32_t word)
@@ -122,20 +124,31 @@ const struct op *exec_call(struct warp *warp, const struct op *op)
     return burn_fuel(warp, op->branch.target);
 }
 
-static void save_registers(struct warp *warp, const struct call_site *call, uint32_t lane)
+/* What a recursive call keeps on a card's stack, apart from local variables: at least a return address. */
+static uint64_t saved_bytes(const struct insn *call)
 {
+    enum { RETURN_ADDRESS_BYTES = 8 };
+    return max_u64(call->routine->saved_bytes, RETURN_ADDRESS_BYTES);
+}
+
+static void save_registers(struct warp *warp, const struct insn *insn, uint32_t lane)
+{
+    const struct call_site *call = insn->call;
     struct lane_stack *stack = warp_stack(warp, lane);
     stack->depth++;
+    stack->saved_bytes += saved_bytes(insn);
     for (uint32_t i = 0; i < call->saved_count; i++) {
         const uint32_t *words = row(warp, call->saved[i]->at);
         ARRAY_PUSH(stack->saved, call->saved[i]->is_predicate ? *words >> lane & 1 : words[lane]);
     }
 }
 
-static void restore_registers(struct warp *warp, const struct call_site *call, uint32_t lane)
+static void restore_registers(struct warp *warp, const struct insn *insn, uint32_t lane)
 {
+    const struct call_site *call = insn->call;
     struct lane_stack *stack = warp_stack(warp, lane);
     stack->depth--;
+    stack->saved_bytes -= saved_bytes(insn);
     stack->saved.count -= call->saved_count;
     for (uint32_t i = 0; i < call->saved_count; i++) {
         const uint32_t word = stack->saved.items[stack->saved.count + i];
@@ -203,7 +216,7 @@ const struct op *exec_call_any(struct warp *warp, const struct op *op)
                                     lane_stack_used(warp_stack(warp, first_lane(overflowing))));
     EACH_LANE (lane, warp->active) {
         if (call->recursive)
-            save_registers(warp, call, lane);
+            save_registers(warp, op->insn, lane);
         row(warp, callees[lane]->link->at)[lane] = op_number(warp, op);
         warp_add_ready(warp, first_op_of(warp, callees[lane]->blocks.items[0]), 1u << lane);
     }
@@ -218,7 +231,7 @@ const struct op *exec_return(struct warp *warp, const struct op *op)
         const struct op *call = warp->launch->kernel->ops + link;
         if (call->insn->call->recursive)
             EACH_LANE (lane, lanes)
-                restore_registers(warp, call->insn->call, lane);
+                restore_registers(warp, call->insn, lane);
         if (lanes == warp->active)
             return warp_jump(warp, call + 1);
         warp_add_ready(warp, call + 1, lanes);
