@@ -9,6 +9,7 @@ from statistics import geometric_mean
 from typing import TypeVar
 
 from programs import Cost, NoPocl, Programs, Timing, Word, read_timings
+from pytorch_section import pytorch
 
 T = TypeVar("T")
 ByKernel = dict[str, float]
@@ -209,5 +210,5 @@ def scaling(bench: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (eight, workloads, debug, checks, portable, libraries, loading, launches, scaling)
+    for section in (eight, workloads, debug, checks, portable, libraries, loading, launches, scaling, pytorch)
 }

@@ -92,7 +92,7 @@ def problems_of(module: str) -> Iterator[str]:
 
 def remark_on_torch() -> None:
     sys.dont_write_bytecode = True  # in our own folder
-    from ptxemu_hooks.torch import TESTED_RELEASES
+    from ptxemu_hooks.torch.mismatch import TESTED_RELEASES
 
     release = ".".join(torch_version()["__version__"].split(".")[:2])
     if release not in TESTED_RELEASES.split():

@@ -82,8 +82,10 @@ static struct place place_on_host(struct arena *arena, const struct host_stack *
         if (frames[i].source.function && strcmp(frames[i].source.function, "main") == 0)
             break;
     }
-    if (!end)
+    if (!end) {
+        first = stack->python_depth ? count - stack->python_depth : 0;
         end = count;
+    }
     return (struct place){
         .frames = frames + first, .count = end - first, .own = count ? frames + first : NULL};
 }

@@ -19,12 +19,13 @@ struct tensor_statistic {
 struct tensor_statistics {
     struct tensor_statistic allocations, requested_bytes;
     struct tensor_statistic rounded_bytes; /* as PyTorch's own allocator counts them */
+    uint64_t byte_limit;                   /* 0 for none */
 };
 
 #pragma GCC visibility push(default)
 
 /* The allocator, in the form of a CUDAPluggableAllocator. Each tensor is a buffer. Only a lack of memory
- * makes it fail, since an error in a destructor would abort the program. */
+ * makes it fail, with a NULL that the hook turns into an exception. An error in a free would abort. */
 
 void *ptxemu_tensor_allocate(size_t bytes, int device, cudaStream_t stream);
 /* Takes effect when the work submitted so far is done, in whichever stream. */
@@ -34,7 +35,7 @@ void ptxemu_tensor_free(void *pointer, size_t bytes, int device, cudaStream_t st
 void ptxemu_tensor_open_pool(int device, struct tensor_pool_id id);
 void ptxemu_tensor_close_pool(int device, struct tensor_pool_id id);
 void ptxemu_tensor_release_pool(int device, struct tensor_pool_id id);
-/* The caller may reset peaks and totals. NULL if there is no such device. */
+/* The caller may reset peaks and totals, and set the limit. NULL if there is no such device. */
 struct tensor_statistics *ptxemu_tensor_statistics(int device);
 
 /* Descriptions */

@@ -3,18 +3,19 @@ dispatch key and on tensors that stay in emulated memory, while the program's ow
 
 from __future__ import annotations
 
-import sys
+import functools
 from typing import Any
 
-TESTED_RELEASES = "2.15 and 2.16"
+from ptxemu_hooks.torch import mismatch
 
 
 def install() -> None:
-    from ptxemu_hooks.torch import allocator, capture, closed_libraries, registration
+    from ptxemu_hooks.torch import allocator, capture, closed_libraries, layouts, registration
 
     allocator.install()
     registration.install()
     capture.install()
+    layouts.install()
     closed_libraries.install()
 
 
@@ -23,10 +24,6 @@ def adjust(torch: Any) -> None:
         return
     try:
         install()
-    except Exception as error:  # the hook rests on private names, which can change in any way
-        print(
-            f"ptxemu: warning: this ptxemu cannot run the operators of PyTorch {torch.__version__}\n"
-            f"  its hook failed with {type(error).__name__}: {error}\n"
-            f"  it is tested with PyTorch {TESTED_RELEASES}; install one of those, or a newer ptxemu",
-            file=sys.stderr,
-        )
+    except Exception as error:
+        # Only a program that uses the card is affected.
+        torch.cuda._lazy_call(functools.partial(mismatch.report, torch, error))

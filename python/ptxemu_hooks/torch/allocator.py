@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+import weakref
+from typing import Any, NoReturn
 
 import torch
 
@@ -98,11 +99,62 @@ def answer_for_graph_trees() -> None:
             raw_addresses.remove(address)
             raw_delete(address)
 
+    owns, free = torch._C._has_Standard_Deleter, torch._C._free_And_Remove_DeleterFn
+
+    def free_if_owned(storage: int) -> None:
+        """A restoration would have made the outputs of a replay own their memory. It stays the pool's."""
+        if owns(storage):
+            free(storage)
+
+    replace("_has_Standard_Deleter", lambda storage: True)
+    replace("_free_And_Remove_DeleterFn", free_if_owned)
     replace("_cuda_cudaCachingAllocator_raw_alloc", allocate)
     replace("_cuda_cudaCachingAllocator_raw_delete", delete)
     replace("_cuda_getCheckpointState", lambda device, pool: pool)
     replace("_cuda_setCheckpointPoolState", lambda device, state, stale, live: None)
     replace("_cuda_checkPoolLiveAllocations", lambda device, pool, expected: True)
+
+
+def answer_for_limits() -> None:
+    fractions: dict[int, float] = {}
+
+    def set_fraction(fraction: float, device: int) -> None:
+        fractions[device] = fraction
+        total = torch.cuda.get_device_properties(device).total_memory
+        statistics_of(device).byte_limit = max(1, int(fraction * total))
+
+    replace("_cuda_setMemoryFraction", set_fraction)
+    replace("_cuda_getMemoryFraction", lambda device: fractions.get(device, 1.0))
+
+
+def needs_native(feature: str) -> NoReturn:
+    raise RuntimeError(
+        f"ptxemu's allocator does not support {feature}. PYTORCH_ALLOC_CONF=backend:native brings back "
+        "PyTorch's own, which hides an overrun from one tensor into the next."
+    )
+
+
+class MemPool:
+    """Stands for torch.cuda.MemPool. The options only say how PyTorch's allocator would reuse memory."""
+
+    allocator_device = None
+
+    def __init__(self, allocator: object = None, use_on_oom: bool = False, no_split: bool = False) -> None:
+        if allocator is not None:
+            needs_native("a MemPool with an allocator of its own")
+        self.id, device = torch.cuda.graph_pool_handle(), torch.cuda.current_device()
+        torch._C._cuda_beginAllocateToPool(device, self.id)
+        torch._C._cuda_endAllocateToPool(device, self.id)
+        weakref.finalize(self, torch._C._cuda_releasePool, device, self.id)
+
+
+def answer_for_the_rest() -> None:
+    torch.cuda.MemPool = torch.cuda.memory.MemPool = MemPool
+    torch.UntypedStorage._share_cuda_ = lambda storage: needs_native("sharing tensors between processes")
+    replace("_cuda_memorySnapshot", lambda pool: needs_native("memory snapshots"))
+    replace(
+        "_cuda_record_memory_history", lambda enabled, *rest: enabled and needs_native("a memory history")
+    )
 
 
 def program_chooses_allocator() -> bool:
@@ -124,3 +176,5 @@ def install() -> None:
     torch._C._cuda_changeCurrentAllocator(allocator)
     answer_for_statistics()
     answer_for_graph_trees()
+    answer_for_limits()
+    answer_for_the_rest()

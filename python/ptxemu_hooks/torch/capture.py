@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ptxemu_hooks.torch import compound, runtime
+from ptxemu_hooks.torch.entry import entry_point
 from ptxemu_hooks.torch.operator import Arguments, Operator
 from ptxemu_hooks.torch.run import (
     ABOVE_KERNELS,
@@ -56,7 +57,7 @@ def allocate_results(operator: Operator, arguments: Arguments) -> Any:
         tensor = originals.get(id(meta))
         if tensor is None:
             tensor = empty_on_card(tuple(meta.shape), meta.stride(), meta.dtype)
-            runtime.describe(tensor)
+            runtime.accept_allocation(tensor)
         elif tensor.shape != meta.shape:
             resize(tensor, meta)
         return tensor
@@ -71,7 +72,7 @@ def allocate_results(operator: Operator, arguments: Arguments) -> Any:
 
 def results_of(operator: Operator, arguments: Arguments) -> Any:
     """Many operators that work in place have no meta kernel, and need none."""
-    written = [
+    written: list[Any] = [
         arguments.get(parameter.name) for parameter in operator.parameters if parameter.access & WRITES
     ]
     written = written[: len(operator.overload._schema.returns)]
@@ -111,13 +112,10 @@ def record(operator: Operator, arguments: Arguments, stream: int) -> Any:
 def install() -> None:
     launch = torch.cuda.CUDAGraph.replay
 
-    @runtime.entry_point
+    @entry_point
     def replay_and_wait(graph: torch.cuda.CUDAGraph) -> None:
         """The nodes need the interpreter's lock, which the program's next wait might not give up."""
         launch(graph)
-        handle = ctypes.c_void_p()
-        runtime.check(runtime.begin(REPLAY, runtime.current_stream(), handle))
-        if handle.value:
-            runtime.end(handle, False)
+        runtime.wait_unseen(REPLAY)
 
     torch.cuda.CUDAGraph.replay = replay_and_wait

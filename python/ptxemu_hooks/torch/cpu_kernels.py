@@ -8,12 +8,23 @@ from typing import Any
 
 import torch
 
-from ptxemu_hooks.torch import attention, recurrent, runtime, seeding
+from ptxemu_hooks.torch import attention, batch_norm, layouts, recurrent, runtime, seeding
+from ptxemu_hooks.torch.mismatch import FINDING_ERROR, FINDING_UNSUPPORTED
 from ptxemu_hooks.torch.operator import Arguments, Operator
 from ptxemu_hooks.torch.runtime import WRITES
 
 Kernel = Callable[[Operator, Arguments], Any]
 
+SCALED_BLOCK = 128
+NORMS = ("native_layer_norm", "native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update")
+# Their results are PyTorch's deprecated quantized tensors, which hold more than their elements.
+QUANTIZING = (
+    "quantize_per_tensor",
+    "quantize_per_tensor_dynamic",
+    "quantize_per_channel",
+    "_make_per_tensor_quantized_tensor",
+    "_make_per_channel_quantized_tensor",
+)
 WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 
 
@@ -28,7 +39,7 @@ def widen(value: Any) -> Any:
 
 
 def as_it_is(operator: Operator, arguments: Arguments) -> Any:
-    for parameter in operator.parameters:
+    for parameter in () if operator.takes_numbers else operator.parameters:
         # A number that C++ wrapped as a tensor arrives as a number, which another overload may have to take.
         if isinstance(arguments.get(parameter.name), (int, float, complex)):
             return operator.overload.overloadpacket(**arguments)
@@ -44,8 +55,8 @@ def in_float32(operator: Operator, arguments: Arguments, narrowed: int | None = 
     results = as_it_is(operator, wide)
     written = {}
     for parameter in operator.parameters:
-        if parameter.access & WRITES and is_narrow(target := arguments.get(parameter.name)):
-            source = wide[parameter.name]
+        if parameter.access & WRITES and is_narrow(arguments.get(parameter.name)):
+            source, target = wide[parameter.name], arguments[parameter.name]
             written[id(source)] = target.resize_(source.shape).copy_(source)
     real = types[0].to_real()
 
@@ -72,7 +83,26 @@ def product(operator: Operator, arguments: Arguments) -> Any:
         return into(arguments.get("out"), operator.overload.overloadpacket(**wide).to(arguments["out_dtype"]))
     # The CPU's kernel refuses mixed types, as a card's does.
     types = {arguments[p.name].dtype for p in operator.parameters if arguments.get(p.name) is not None}
-    return in_float32(operator, arguments) if len(types) == 1 else as_it_is(operator, arguments)
+    is_narrow_type = len(types) == 1 and types.pop() in WIDER
+    return in_float32(operator, arguments) if is_narrow_type else as_it_is(operator, arguments)
+
+
+def scaled_product(operator: Operator, arguments: Arguments) -> Any:
+    """The CPU's kernel has no scales for blocks of 128 along the inner dimension."""
+    a, b, scale_a, scale_b = (arguments[name] for name in operator.names[:4])
+    is_in_blocks = scale_a.dim() == scale_b.dim() == 2 and len(scale_b) == -(-len(b) // SCALED_BLOCK)
+    if not is_in_blocks or scale_a.dtype != torch.float32 or scale_a.shape[1] != len(scale_b):
+        return as_it_is(operator, arguments)
+
+    def scaled(matrix: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+        for axis, size in enumerate(matrix.shape):
+            if scales.shape[axis] not in (1, size):
+                scales = scales.repeat_interleave(SCALED_BLOCK, axis).narrow(axis, 0, size)
+        return matrix.float() * scales
+
+    result, bias = scaled(a, scale_a) @ scaled(b, scale_b), arguments.get("bias")
+    result = result if bias is None else result + bias
+    return into(arguments.get("out"), result.to(arguments.get("out_dtype") or a.dtype))
 
 
 def softmax(operator: Operator, arguments: Arguments) -> Any:
@@ -85,6 +115,10 @@ def softmax_backward(operator: Operator, arguments: Arguments) -> Any:
     gradient, output, dim, input_type = (arguments[name] for name in operator.names[:4])
     result = operator.overload.overloadpacket(gradient, output, dim, gradient.dtype).to(input_type)
     return into(arguments.get(operator.names[-1]) if len(operator.names) > 4 else None, result)
+
+
+def norm_backward(operator: Operator, arguments: Arguments) -> Any:
+    return in_float32(operator, arguments, narrowed=None if is_narrow(arguments["weight"]) else 1)
 
 
 def by_formula(function: Callable[..., Any]) -> Kernel:
@@ -103,15 +137,19 @@ def masked_scale(self: torch.Tensor, mask: torch.Tensor, scale: float) -> torch.
     return self * mask * scale
 
 
+def unsupported(operator: Operator, arguments: Arguments) -> Any:
+    message = f"PyTorch's operator aten::{operator.name} is not supported"
+    reason = "its CUDA kernel holds no PTX, and nothing on the CPU can stand in for it"
+    runtime.report(FINDING_UNSUPPORTED, FINDING_ERROR, message.encode(), reason.encode())
+    raise NotImplementedError(f"ptxemu: {message}: {reason}")
+
+
 def decomposed(operator: Operator, arguments: Arguments) -> Any:
     """For an operator that only a card has."""
     from torch._decomp import decomposition_table
 
     if operator.overload not in decomposition_table:
-        message = f"PyTorch's operator aten::{operator.name} is not supported"
-        reason = "its CUDA kernel holds no PTX, and PyTorch has none for the CPU"
-        runtime.report(runtime.FINDING_UNSUPPORTED, 0, message.encode(), reason.encode())
-        raise NotImplementedError(f"ptxemu: {message}: {reason}")
+        return unsupported(operator, arguments)
     positional = [
         argument.name for argument in operator.overload._schema.arguments if not argument.kwarg_only
     ]
@@ -120,15 +158,26 @@ def decomposed(operator: Operator, arguments: Arguments) -> Any:
     return decomposition_table[operator.overload](*given, **named)
 
 
-FORMULAS = {"_fused_dropout": fused_dropout, "_masked_scale": masked_scale}
+FORMULAS = {
+    "_fused_dropout": fused_dropout,
+    "_masked_scale": masked_scale,
+    **attention.FORMULAS,
+    **batch_norm.FORMULAS,
+    **recurrent.FORMULAS,
+}
 KERNELS: dict[str, Kernel] = {
     **dict.fromkeys(("addbmm", "addmm", "addmv", "baddbmm", "bmm", "mm"), product),
     **dict.fromkeys(("convolution", "convolution_backward"), product),
     **dict.fromkeys(("_softmax", "_log_softmax"), softmax),
     **dict.fromkeys(("_softmax_backward_data", "_log_softmax_backward_data"), softmax_backward),
-    "native_layer_norm": functools.partial(in_float32, narrowed=1),  # the statistics stay float32
-    "native_layer_norm_backward": in_float32,
-    **{name: by_formula(f) for name, f in (FORMULAS | attention.FORMULAS | recurrent.FORMULAS).items()},
+    **dict.fromkeys(QUANTIZING, unsupported),
+    "_scaled_mm": scaled_product,
+    **dict.fromkeys(NORMS, functools.partial(in_float32, narrowed=1)),  # the statistics stay float32
+    **dict.fromkeys(
+        ("batch_norm_backward", "native_batch_norm_backward", "native_layer_norm_backward"), norm_backward
+    ),
+    "log_sigmoid_backward": decomposed,  # the CPU's kernel wants a buffer that a card leaves empty
+    **{name: by_formula(f) for name, f in (FORMULAS).items()},
 }
 
 
@@ -143,7 +192,13 @@ def general(operator: Operator, arguments: Arguments) -> Any:
 
 def is_about_type(message: str) -> bool:
     return any(
-        words in message for words in ("not implemented for", "Unsupported dtype", "unsupported dtype")
+        words in message
+        for words in (
+            "not implemented for",
+            "Unsupported dtype",
+            "unsupported dtype",
+            "support tensors of type",
+        )
     )
 
 
@@ -161,4 +216,5 @@ def compute(operator: Operator, arguments: Arguments) -> Any:
     kernel = kernel_for(operator)
     if operator.is_random and arguments.get("dropout_p") != 0:
         return seeding.with_card_seed(kernel, operator, arguments)
-    return kernel(operator, arguments)
+    results, correct = kernel(operator, arguments), layouts.CORRECTIONS.get(operator.name)
+    return correct(arguments, results) if correct else results

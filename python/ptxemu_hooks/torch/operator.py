@@ -46,7 +46,12 @@ OVERWRITTEN = table(
     }
 )
 # What is written though the schema does not say so.
-UPDATED = table({"running_mean running_var": "batch_norm_update_stats native_batch_norm"})
+UPDATED = table(
+    {
+        "running_mean running_var": "batch_norm_gather_stats_with_counts batch_norm_update_stats "
+        "native_batch_norm"
+    }
+)
 # What is read only in part, or only for its shape.
 PARTLY_READ = table(
     {
@@ -105,6 +110,7 @@ class Operator:
         self.parameters = [parameter_of(self.family, a) for a in schema.arguments if "Tensor" in str(a.type)]
         self.moves = self.family in MOVED
         self.is_random = torch.Tag.nondeterministic_seeded in tags or "generator" in self.names
+        self.takes_numbers = torch._C._should_allow_numbers_as_tensors(self.name)
         self.makes_results = any(not result.alias_info for result in schema.returns)
         self._needs_values = torch.Tag.dynamic_output_shape in tags or torch.Tag.data_dependent_output in tags
 

@@ -11,13 +11,14 @@ import torch
 
 from ptxemu_hooks.torch import compound, runtime, transfers
 from ptxemu_hooks.torch.dispatch import call_operator
-from ptxemu_hooks.torch.operator import Operator
+from ptxemu_hooks.torch.entry import entry_point
+from ptxemu_hooks.torch.operator import Arguments, Operator
+from ptxemu_hooks.torch.preallocation import call_dense_operator
 
 # These launch no kernel themselves, and nor do views. PyTorch's code for them stays.
 NATIVE = {
     "_efficientzerotensor",
     "_fused_sdp_choice",
-    "_local_scalar_dense",
     "_nested_compute_contiguous_strides_offsets",
     "_scaled_dot_product_cudnn_attention",
     "_scaled_dot_product_cudnn_attention_backward",
@@ -60,20 +61,22 @@ def operators_under(key: str) -> Iterator[str]:
 operator_named = functools.cache(Operator)
 
 
-@runtime.entry_point
-def run_on_cpu(name: str, /, *arguments: Any, **options: Any) -> Any:
+@entry_point
+def run_on_cpu(
+    call: Callable[[Operator, Arguments], Any], name: str, /, *arguments: Any, **options: Any
+) -> Any:
     operator = operator_named(name)
-    return call_operator(operator, operator.bind(arguments, options))
+    return call(operator, operator.bind(arguments, options))
 
 
 def replacements() -> Iterator[tuple[str, str, Callable[..., Any]]]:
     for name in (*operators_under("CUDA"), *UNLISTED):
         if base_name(name) not in NATIVE and not is_view(name):
-            yield name, "CUDA", functools.partial(run_on_cpu, name)
+            yield name, "CUDA", functools.partial(run_on_cpu, call_dense_operator, name)
     for key, with_kernels in compound.WITH_KERNELS.items():
         for name in operators_under(key):
             if base_name(name) in with_kernels:
-                yield name, key, functools.partial(run_on_cpu, name)
+                yield name, key, functools.partial(run_on_cpu, call_operator, name)
     for name, kernel in transfers.kernels().items():
         yield name, "CUDA", kernel
 
@@ -88,5 +91,7 @@ def install() -> None:
             # Library.impl would refuse the program a kernel of its own for the same operator.
             library.m.impl(name.removeprefix("aten::"), key, kernel, False)
     transfers.describe_compiled_buffers()
-    # The engine's own threads have no line of the program's to give a finding.
-    torch.autograd.set_multithreading_enabled(False)
+    # Its kernel only passes time, which means nothing here.
+    torch._C._cuda_sleep = entry_point(
+        lambda cycles: runtime.wait_unseen(runtime.immortal("torch.cuda._sleep"))
+    )

@@ -119,7 +119,7 @@ class Run:
         tensor = empty_on_card(shape, strides, result.dtype)
         size = runtime.elements_spanned(shape, strides) * result.itemsize
         if size:
-            runtime.describe(tensor)
+            runtime.accept_allocation(tensor)
             ctypes.memmove(self.reach(tensor, RESULT, WRITES), result.data_ptr(), size)
         return with_signs_of(result, tensor)
 
@@ -184,5 +184,5 @@ def resize(tensor: torch.Tensor, model: torch.Tensor) -> bool:
         storage.resize_(elements * tensor.itemsize)
     tensor.set_(storage, offset, shape, strides)
     if grows:
-        runtime.describe(tensor)
+        runtime.accept_allocation(tensor)
     return grows

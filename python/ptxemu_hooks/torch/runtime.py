@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # enum routine_access
 READS, MAY_READ, WRITES = 1, 2, 4
 # enum finding_kind
-FINDING_ASSERT, FINDING_UNSUPPORTED = 6, 14
+FINDING_ASSERT = 6
 
 Compute = ctypes.CFUNCTYPE(None, c_void_p, POINTER(c_uint64))
 
@@ -35,7 +32,12 @@ class Statistic(ctypes.Structure):
 
 
 class Statistics(ctypes.Structure):
-    _fields_ = tuple((name, Statistic) for name in ("allocations", "requested_bytes", "rounded_bytes"))
+    _fields_ = (
+        ("allocations", Statistic),
+        ("requested_bytes", Statistic),
+        ("rounded_bytes", Statistic),
+        ("byte_limit", c_uint64),
+    )
 
 
 # Calls through the first keep the interpreter's lock. Those that may wait go through the second.
@@ -88,8 +90,17 @@ def elements_spanned(shape: tuple[int, ...], strides: tuple[int, ...]) -> int:
     return 0 if 0 in shape else 1 + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
 
 
-def describe(tensor: torch.Tensor) -> None:
-    _describe(tensor.data_ptr(), layout(tensor.dtype, tensor.shape, tensor.stride()))
+def accept_allocation(tensor: torch.Tensor) -> None:
+    """Gives findings its shape. PyTorch does not notice by itself when our allocator has failed."""
+    address = tensor.data_ptr()
+    if address:
+        _describe(address, layout(tensor.dtype, tensor.shape, tensor.stride()))
+    elif tensor.numel():
+        free, total = torch.cuda.mem_get_info(tensor.device)
+        raise torch.OutOfMemoryError(
+            f"CUDA out of memory. Tried to allocate {tensor.untyped_storage().nbytes()} bytes. "
+            f"GPU {tensor.get_device()} has a total capacity of {total} bytes, of which {free} are free."
+        )
 
 
 def check(error: int) -> None:
@@ -103,25 +114,9 @@ def current_stream() -> int:
     return int(torch._C._cuda_getCurrentRawStream(torch._C._cuda_getDevice()))
 
 
-def entry_point(function: Function) -> Function:
-    """For a function that PyTorch calls. Findings are placed at the program's line, also in calls that give
-    up the interpreter's lock; and Dynamo, the profiler and __torch_function__ do not see the inside."""
-
-    @functools.wraps(function)
-    def enter(*arguments: Any, **options: Any) -> Any:
-        pin_place()
-        is_profiled = torch._C._autograd._profiler_enabled()
-        if is_profiled:
-            torch._C._autograd._enable_record_function(False)
-        try:
-            with torch._C.DisableTorchFunction():
-                return function(*arguments, **options)
-        finally:
-            if is_profiled:
-                torch._C._autograd._enable_record_function(True)
-            unpin_place()
-
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(enter.__code__, frames._FrameExecStrategy(skip, skip))
-    return enter  # type: ignore[return-value]
+def wait_unseen(call: int) -> None:
+    """Waits for the current stream, in a way that orders nothing for the race check."""
+    handle = c_void_p()
+    check(begin(call, current_stream(), handle))
+    if handle.value:
+        end(handle, False)

@@ -9,6 +9,7 @@ import torch
 
 from ptxemu_hooks.torch import runtime
 from ptxemu_hooks.torch.dispatch import call_operator
+from ptxemu_hooks.torch.entry import entry_point
 from ptxemu_hooks.torch.operator import Operator
 
 CUDA = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
@@ -22,10 +23,10 @@ def native_kernel(name: str) -> Callable[..., Any]:
 def describing(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
     def allocate_and_describe(*arguments: Any, **options: Any) -> torch.Tensor:
         tensor = allocate(*arguments, **options)
-        runtime.describe(tensor)
+        runtime.accept_allocation(tensor)
         return tensor
 
-    return runtime.entry_point(allocate_and_describe)
+    return entry_point(allocate_and_describe)
 
 
 def is_memcpy(target: torch.Tensor, source: torch.Tensor) -> bool:
@@ -55,11 +56,11 @@ def copying(native_copy: Callable[..., torch.Tensor]) -> Callable[..., torch.Ten
         call_operator(on_cpu, {"self": target, "src": source})
         return target
 
-    return runtime.entry_point(copy)
+    return entry_point(copy)
 
 
 def kernels() -> dict[str, Callable[..., torch.Tensor]]:
-    allocations = ("aten::empty.memory_format", "aten::empty_strided")
+    allocations = ("aten::empty.memory_format", "aten::empty_strided", "aten::resize_")
     return {name: describing(native_kernel(name)) for name in allocations} | {
         "aten::copy_": copying(native_kernel("aten::copy_"))
     }

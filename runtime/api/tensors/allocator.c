@@ -127,6 +127,13 @@ static cudaError_t allocate(size_t bytes, int ordinal, void **pointer)
     TRY(call_begin(call, 0));
     TRY(context_bind_runtime());
     TRY(device_find(ordinal, &device));
+    const struct tensor_statistics *own = &statistics[ordinal];
+    pthread_mutex_lock(&lock);
+    const bool is_over_limit =
+        own->byte_limit && (uint64_t)own->rounded_bytes.current + bytes > own->byte_limit;
+    pthread_mutex_unlock(&lock);
+    if (is_over_limit)
+        return cudaErrorMemoryAllocation;
     /* Freed tensors may be waiting for their work. */
     if (bytes > device_free_bytes(device) && !routine_has_turn())
         queue_wait_for_all();

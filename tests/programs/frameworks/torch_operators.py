@@ -89,6 +89,21 @@ def results_in_place():
 
 
 @scenario
+def large_results_again():
+    x = torch.randint(9, (256, 256))
+    for _ in range(2):
+        for function in (
+            lambda x: x.t() * 2,
+            lambda x: x.t() * 2.5,
+            lambda x: x % 2,
+            lambda x: x.half() @ x.half(),
+        ):
+            result, expected = function(x.cuda()), function(x)
+            assert (result.dtype, result.stride()) == (expected.dtype, expected.stride())
+            close(result, expected, 2e-3)
+
+
+@scenario
 def errors_of_a_card():
     x = torch.ones(3, device="cuda")
     raises(RuntimeError, "same device", lambda: x + torch.ones(3))
@@ -124,6 +139,42 @@ def convolutions_and_fused_optimizers():
     twins, images = (copy.deepcopy(model).cuda(), model), torch.randn(2, 3, 8, 8)
     twins[0](images.cuda()), twins[1](images)
     close(twins[0][1].running_mean, twins[1][1].running_mean)
+
+
+@scenario
+def steps_of_sync_batch_norm():
+    x, weight, bias, d_y = torch.randn(6, 3, 2), torch.randn(3), torch.randn(3), torch.randn(6, 3, 2)
+    running = [torch.zeros(3), torch.ones(3)]
+    card_x, card_weight, card_bias, card_d_y, *card_running = (
+        t.cuda() for t in (x, weight, bias, d_y, *running)
+    )
+    y = F.batch_norm(x.requires_grad_(), *running, weight.requires_grad_(), bias, training=True)
+    y.backward(d_y)
+    parts = map(
+        torch.stack, zip(*(torch.batch_norm_stats(part, 1e-5) for part in card_x.split(4)), strict=True)
+    )
+    counts = torch.tensor([8.0, 4.0], device="cuda")
+    stats = torch.batch_norm_gather_stats_with_counts(card_x, *parts, *card_running, 0.1, 1e-5, counts)
+    close(torch.batch_norm_elemt(card_x, card_weight, card_bias, *stats, 1e-5), y)
+    *sums, d_weight, _ = torch.batch_norm_backward_reduce(
+        card_d_y, card_x, *stats, card_weight, True, True, True
+    )
+    d_x = torch.batch_norm_backward_elemt(card_d_y, card_x, *stats, card_weight, *sums, counts.int())
+    close([d_x, d_weight, *card_running], [x.grad, weight.grad, *running])
+
+
+@scenario
+def narrow_types():
+    a, b = (torch.randn(128, 256).to(torch.float8_e4m3fn) for _ in range(2))
+    scale_a, scale_b = torch.rand(128, 2), torch.rand(2, 1)
+    halves = zip(a.float().chunk(2, 1), b.float().chunk(2, 1), scale_a.t(), scale_b, strict=True)
+    expected = sum((left @ right.t()) * rows[:, None] * block for left, right, rows, block in halves)
+    operands = (x.cuda() for x in (a, b.t(), scale_a, scale_b))
+    close(torch._scaled_mm(*operands, out_dtype=torch.float32), expected)
+    signal = torch.randn(8).half()
+    spectrum = torch.fft.rfft(signal.cuda())
+    assert spectrum.dtype == torch.chalf
+    close(spectrum.cfloat(), torch.fft.rfft(signal.float()), 1e-2)
 
 
 @scenario
@@ -293,6 +344,12 @@ def memory_is_counted():
     torch.cuda.empty_cache()
     assert (torch.cuda.memory_allocated(), torch.cuda.max_memory_allocated()) == (before, before + 4096)
     assert "Allocated memory" in torch.cuda.memory_summary()
+    torch.cuda.set_per_process_memory_fraction(0.001)
+    raises(torch.OutOfMemoryError, "CUDA out of memory", lambda: torch.ones(1 << 30, device="cuda"))
+    torch.cuda.set_per_process_memory_fraction(1.0)
+    with torch.cuda.use_mem_pool(torch.cuda.MemPool()):
+        x = torch.ones(3, device="cuda")
+    assert x.sum() == 3
 
 
 @scenario
