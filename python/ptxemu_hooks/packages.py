@@ -6,7 +6,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
 
@@ -121,6 +121,18 @@ def run_torch_operators(torch: Any) -> None:
     adjust(torch)
 
 
+def skip_triton_timings(driver: Any) -> None:
+    """Timings here would only make the choice of a configuration vary from run to run. So each is run once,
+    which checks it, and they all tie. Nor is there a cache to flush by filling 256 MB."""
+
+    def run_once(launch: Callable[[], object], quantiles: Sequence[float] | None = None, **_: object) -> Any:
+        launch()
+        return [1.0] * len(quantiles) if quantiles else 1.0
+
+    driver.CudaDriver.get_benchmarker = lambda _: run_once
+    driver.CudaDriver.clear_cache = lambda _, cache: None
+
+
 def prepare_jax(hardware: Any) -> None:
     from ptxemu_hooks import xla
 
@@ -149,5 +161,6 @@ ADJUSTMENTS: dict[str, Callable[[Any], None]] = {
     "numba.cuda.dispatcher": give_numba_lines,
     "pycuda.compiler": prepare_pycuda,
     "torch": run_torch_operators,
+    "triton.backends.nvidia.driver": skip_triton_timings,
     "warp.config": prepare_warp,
 }

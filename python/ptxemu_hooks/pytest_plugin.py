@@ -112,11 +112,21 @@ def add_to_failure(report: Any, text: str) -> None:
         report.longrepr.reprcrash.message = f"{text}\n{report.longrepr.reprcrash.message}"
 
 
+def drop_from_captured_output(report: Any, findings: list[Finding]) -> None:
+    """Or the report would show each twice."""
+    for finding in findings:
+        report.sections = [(title, text.replace(finding.text + "\n", "")) for title, text in report.sections]
+    report.sections = [(title, text) for title, text in report.sections if text]
+
+
 class Judge:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._card = Card()
         self._expectations: list[Expectation] = []
+        # Of the phase that is being reported: those that are not expected, and whether it failed by itself.
+        self._errors: list[Finding] = []
+        self._had_failed = False
         # A fixture may leave a kernel running that waits for the host, and a wait for it would never end.
         self._fixture_is_running = False
 
@@ -161,29 +171,31 @@ class Judge:
                 self._warn(finding, "runtest", item.nodeid)
         return errors
 
-    # The old style of wrapper, which every release of pytest has. It runs before those that apply xfail.
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        """Runs once a unittest's exception is in `call`, and before the report is made and xfail applied."""
         self._wait(call.when)
         had_faulted = self._card.recover()
-        errors = self._take_errors(item)
-        complaints = [finding.text for finding in errors]
-        if call.when == "call" and call.excinfo is None:
-            complaints += [each.complaint() for each in self._expectations if not each.is_met]
-        is_as_expected = self._expectations and not errors and all(each.is_met for each in self._expectations)
-        if is_as_expected and had_faulted and is_effect_of_fault(call):
+        self._errors = self._take_errors(item)
+        unmet = [each for each in self._expectations if not each.is_met]
+        if self._expectations and not unmet and not self._errors and had_faulted and is_effect_of_fault(call):
             call.excinfo = None
-        text = "\n".join(complaints)
-        own_failure = failure(text) if text and not has_failed(call) else None
-        call.excinfo = own_failure or call.excinfo
+        complaints = [finding.text for finding in self._errors]
+        if call.when == "call" and call.excinfo is None:
+            complaints += [each.complaint() for each in unmet]
+        self._had_failed = has_failed(call)
+        if complaints and not self._had_failed:
+            call.excinfo = failure("\n".join(complaints))
 
+    # The old style of wrapper needs no recent pluggy.
+    @pytest.hookimpl(specname="pytest_runtest_makereport", hookwrapper=True, tryfirst=True)
+    def pytest_complete_report(self) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if report.skipped and hasattr(report, "wasxfail"):
-            self._card.excuse(errors)
-        elif text and call.excinfo is not own_failure:
-            add_to_failure(report, text)
+            self._card.excuse(self._errors)
+        elif report.failed and self._errors:
+            drop_from_captured_output(report, self._errors)
+            if self._had_failed:
+                add_to_failure(report, "\n".join(finding.text for finding in self._errors))
 
 
 def pytest_configure(config: pytest.Config) -> None:

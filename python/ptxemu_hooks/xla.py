@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from typing import Any
 
@@ -19,8 +20,14 @@ VARIABLES = {
 }
 
 
+def find_card() -> bool:
+    """Called as JAX starts its CUDA backend, which stops using a stream for good after one error."""
+    ctypes.CDLL("libptxemu-runtime.so").ptxemu_test_contain_faults()
+    return True
+
+
 def prepare(hardware: Any) -> None:
-    hardware.has_visible_nvidia_gpu = lambda: True  # it looks for /dev/nvidia0
+    hardware.has_visible_nvidia_gpu = find_card  # it looks for /dev/nvidia0
     for name, value in VARIABLES.items():
         os.environ.setdefault(name, value)
     os.environ["XLA_FLAGS"] = " ".join((*FLAGS, os.environ.get("XLA_FLAGS", "")))

@@ -242,8 +242,14 @@ cudaError_t context_bind_runtime(void)
 
 /* Work */
 
+static atomic_bool faults_are_contained;
+
+void contexts_contain_faults(void) { faults_are_contained = true; }
+
 void context_note_status(struct context *context, enum emu_status status)
 {
+    if (faults_are_contained)
+        return;
     cudaError_t none = cudaSuccess;
     _Atomic cudaError_t *first = status > EMU_UNSUPPORTED ? &context->fault : &context->launch_error;
     atomic_compare_exchange_strong(first, &none, error_from_status(status));

@@ -107,6 +107,8 @@ cudaError_t context_bind_runtime(void);
 
 /* How a launch ended. */
 void context_note_status(struct context *context, enum emu_status status);
+/* From now on no call learns of that, and later work runs. */
+void contexts_contain_faults(void);
 static inline bool context_has_faulted(const struct context *context)
 {
     return context->fault != cudaSuccess;

@@ -11,9 +11,11 @@ struct unread_error {
 };
 
 static _Thread_local struct {
-    uint32_t copy, unread_count;
+    uint32_t copy, unread_count, clearings;
     struct unread_error unread[MOST_UNREAD]; /* oldest first */
 } thread;
+
+static _Atomic uint32_t clearings;
 
 uint32_t runtime_copy_add(void)
 {
@@ -27,6 +29,10 @@ uint32_t runtime_copy_entered(void) { return thread.copy; }
 /* unread_count if there is none. */
 static uint32_t find_unread(void)
 {
+    if (thread.clearings != clearings) {
+        thread.clearings = clearings;
+        thread.unread_count = 0;
+    }
     uint32_t at = 0;
     while (at < thread.unread_count && thread.unread[at].copy != thread.copy)
         at++;
@@ -58,4 +64,4 @@ void last_error_set(cudaError_t error)
     thread.unread[thread.unread_count++] = (struct unread_error){thread.copy, error};
 }
 
-void last_errors_clear(void) { thread.unread_count = 0; }
+void last_errors_clear(void) { clearings++; }

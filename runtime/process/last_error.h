@@ -13,7 +13,7 @@ uint32_t runtime_copy_entered(void);
 
 cudaError_t last_error_get(void);
 void last_error_set(cudaError_t error);
-/* Those of every copy. */
+/* Those of every copy, in every thread. */
 void last_errors_clear(void);
 
 #endif

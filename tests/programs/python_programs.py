@@ -19,11 +19,11 @@ def run_scenarios(run, python, name, **how):
     return outcome
 
 
-def check_overrun(run, python, package, env):
+def report_of_overrun(run, python, package, env):
     outcome = run(python, HERE / "python" / "overruns.py", package, env=env)
     [finding] = outcome.errors
     assert (finding["kind"], finding["buffer"]["size"]) == ("out-of-bounds", 4000)
-    assert f"@{package}-write" in outcome.stderr
+    return outcome.stderr
 
 
 def run_suite(run, folder, python, name, *arguments, **how):

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from python_programs import run_suite
+from python_programs import CHECKS, run_suite
 
 OVERRUN = "ptxemu: error: out-of-bounds write of 4 bytes in number"
 AT_IMPORT = """import ctypes
@@ -18,20 +18,21 @@ def test_innocent():
 def test_findings_fail_the_tests_that_caused_them(run, tmp_path, options):
     if "-n2" in options:
         pytest.importorskip("xdist")
-    outcome, reports = run_suite(run, tmp_path, sys.executable, "suite_for_driver", *options)
-    assert (outcome.status, len(reports)) == (1, 17)
+    outcome, reports = run_suite(run, tmp_path, sys.executable, "suite_for_driver", *options, options=CHECKS)
+    assert (outcome.status, len(reports)) == (1, 22)
     assert "expects a finding of kind 'out-of-bounds'" in reports.pop("test_fails_for_lack_of_a_finding")
     assert "AssertionError: its own" in reports.pop("test_fails_its_own_assertion")
     assert "cuMemcpyDtoH_v2 returned 700" in reports["test_fails_with_an_exception"]
     for test, report in reports.items():
         assert report.count(OVERRUN) == test.startswith(("test_fails", "test_errs")), test
+    assert outcome.stdout.count(OVERRUN + "\n") == 9
     assert "FindingWarning: ptxemu: warning: cuMemAlloc failed" in outcome.stdout
     assert [finding["count"] for finding in outcome.errors] == [9]
 
 
 def test_expected_findings_do_not_fail_the_run(run, tmp_path):
     outcome, reports = run_suite(run, tmp_path, sys.executable, "suite_for_driver", "-k", "as_expected")
-    assert (outcome.status, outcome.findings, len(reports)) == (0, [], 3)
+    assert (outcome.status, outcome.findings, len(reports)) == (0, [], 4)
     assert "1 finding suppressed" in outcome.stderr
 
 

@@ -1,6 +1,5 @@
 /* What the pytest plugin (python/ptxemu_hooks/pytest_plugin.py) calls between tests. None starts CUDA. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "report/record.h"
 #include "report/spool.h"
@@ -22,11 +21,25 @@ bool ptxemu_test_recover(void);
 const char *ptxemu_test_take_findings(void);
 /* The finding with this "id" does not fail the run. */
 void ptxemu_test_expect(uint32_t id);
+/* For a framework that never recovers from an error: in a test runner, a fault is to end only its kernel. */
+void ptxemu_test_contain_faults(void);
 #pragma GCC visibility pop
+
+static bool is_attached;
 
 static bool can_use_cuda(void) { return process_has_started() && !process_is_ending(); }
 
-void ptxemu_test_attach(void) { spool_become_test_runner(); }
+void ptxemu_test_attach(void)
+{
+    is_attached = true;
+    spool_become_test_runner();
+}
+
+void ptxemu_test_contain_faults(void)
+{
+    if (is_attached)
+        contexts_contain_faults();
+}
 
 bool ptxemu_test_wait(bool to_the_end)
 {

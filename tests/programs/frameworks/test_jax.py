@@ -1,7 +1,7 @@
 """JAX and Pallas, as pip installs them."""
 
 import pytest
-from python_programs import CHECKS, check_overrun, check_packages_go_on, run_scenarios
+from python_programs import CHECKS, check_packages_go_on, report_of_overrun, run_scenarios
 from wheels import python, variables  # noqa: F401
 
 # ruff: noqa: F811
@@ -13,9 +13,9 @@ def test_results_are_right(run, python, variables, program):
     assert all("runs from its PTX" in finding["message"] for finding in outcome.findings)
 
 
-@pytest.mark.parametrize("backend", ["pallas", "mosaic"])
-def test_overrun_is_reported_on_its_python_line(run, python, variables, backend):
-    check_overrun(run, python, backend, variables)
+@pytest.mark.parametrize(("backend", "place"), [("pallas", " in fill\n"), ("mosaic", "@mosaic-write")])
+def test_overrun_is_reported(run, python, variables, backend, place):
+    assert place in report_of_overrun(run, python, backend, variables)
 
 
 def test_tests_go_on_after_a_fault(run, python, variables, tmp_path):

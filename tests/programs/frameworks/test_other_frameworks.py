@@ -1,7 +1,7 @@
 """Warp, Taichi and tinygrad, as pip installs them."""
 
 import pytest
-from python_programs import CHECKS, check_overrun, check_packages_go_on, run_scenarios
+from python_programs import CHECKS, check_packages_go_on, report_of_overrun, run_scenarios
 from wheels import python, variables  # noqa: F401
 
 # ruff: noqa: F811
@@ -15,7 +15,7 @@ def test_kernels_agree_with_numpy(run, python, variables, package):
 
 
 def test_overrun_in_warp_is_reported_on_its_python_line(run, python, variables):
-    check_overrun(run, python, "warp", variables)
+    assert "@warp-write" in report_of_overrun(run, python, "warp", variables)
 
 
 def test_tests_of_warp_go_on_after_a_fault(run, python, variables, tmp_path):

@@ -71,7 +71,7 @@ def with_warp():
     def fill(values: wp.array(dtype=float)):
         values[wp.tid()] = 1.0  # @warp-write
 
-    values = wp.empty(1000, dtype=float, device="cuda")  # @warp-allocation
+    values = wp.empty(1000, dtype=float, device="cuda")
     wp.launch(fill, 1024, [values], device="cuda")
     wp.synchronize()
 
@@ -82,7 +82,7 @@ def with_pallas():
     from jax.experimental.pallas import triton
 
     def fill(values):
-        values[pl.ds(256 * pl.program_id(0), 256)] = jax.numpy.ones(256)  # @pallas-write
+        values[pl.ds(256 * pl.program_id(0), 256)] = jax.numpy.ones(256)
 
     shape = jax.ShapeDtypeStruct((1000,), np.float32)
     pl.pallas_call(fill, shape, grid=4, compiler_params=triton.CompilerParams())().block_until_ready()

@@ -20,6 +20,27 @@ PTX = b"""
     mad.wide.u32 at, i, 4, at;
     st.global.u32 [at], i;
 }
+.entry collide(.param .u64 out)
+{
+    .reg .b32 i;
+    .reg .b64 at;
+    ld.param.u64 at, [out];
+    mov.u32 i, %tid.x;
+    st.global.u32 [at], i;
+}
+.entry follow(.param .u64 in)
+{
+    .reg .b32 value;
+    .reg .b64 at;
+    .reg .pred is_zero;
+    ld.param.u64 at, [in];
+    ld.global.u32 value, [at];
+    setp.eq.u32 is_zero, value, 0;
+    @is_zero bra done;
+    st.global.u32 [at+4], 1;
+done:
+    ret;
+}
 .entry wait_for_flag(.param .u64 flag)
 {
     .reg .b32 value;
@@ -137,6 +158,12 @@ def test_passes_with_a_warning():
 class TestInOlderStyle(unittest.TestCase):
     def test_fails_as_a_method(self):
         launch(9)
+        self.skipTest("too late")
+
+    @pytest.mark.ptxemu_expect
+    def test_passes_as_expected_in_a_method(self):
+        launch(9)
+        read()
 
 
 @pytest.mark.ptxemu_expect("out-of-bounds", match="past the end of a 32-byte buffer")
@@ -148,6 +175,20 @@ def test_passes_as_expected():
 @pytest.mark.ptxemu_expect
 def test_passes_as_expected_without_waiting():
     launch(9)
+
+
+@pytest.mark.parametrize("again", range(2))
+@pytest.mark.ptxemu_expect("race")
+def test_passes_with_a_race(again):
+    launch(64, b"collide")
+
+
+@pytest.mark.parametrize("again", range(2))
+@pytest.mark.ptxemu_expect("uninitialized")
+def test_passes_with_unwritten_memory(again):
+    fresh = ctypes.c_uint64()
+    call("cuMemAlloc_v2", ctypes.byref(fresh), 8)
+    launch(1, b"follow", fresh)
 
 
 @pytest.mark.xfail(strict=True)
