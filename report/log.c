@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "options/settings.h"
+#include "report/epoch.h"
 #include "report/identity.h"
 #include "report/output.h"
 #include "report/record.h"
@@ -166,9 +167,14 @@ struct finding_log *finding_log_from_environment(void)
     return log;
 }
 
+static _Atomic uint32_t epoch;
+
+uint32_t finding_epoch(void) { return epoch; }
+
 void finding_log_forget(struct finding_log *log)
 {
     pthread_mutex_lock(&log->lock);
+    epoch += log->by_key.count > 0;
     map_free(&log->by_key);
     map_free(&log->by_fingerprint);
     arena_free(&log->arena);

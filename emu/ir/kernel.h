@@ -11,6 +11,7 @@ struct emu_kernel {
     struct emu_program *program;
     struct emu_kernel *older;
     enum emu_status status;
+    _Atomic uint32_t reported_epoch; /* that of its instructions' `reported` */
 
     ARRAY(struct routine *) routines; /* callees before their callers; the kernel is last */
     struct object_table windows[OBJECT_WINDOWS];

@@ -12,6 +12,7 @@
 #include "emu/state/fault.h"
 #include "emu/state/observer.h"
 #include "models/model.h"
+#include "report/epoch.h"
 #include "report/progress.h"
 
 enum { FIRST_INDEPENDENT_LANES = 70, WORKSPACE_BYTES = 8 };
@@ -67,6 +68,19 @@ static void shape_clusters(struct launch *launch)
                              "a cluster must divide the grid and have at most 16 blocks");
 }
 
+static void forget_old_reports(struct emu_kernel *kernel)
+{
+    const uint32_t epoch = finding_epoch();
+    if (atomic_exchange(&kernel->reported_epoch, epoch) == epoch)
+        return;
+    for (size_t r = 0; r < kernel->routines.count; r++) {
+        const struct routine *routine = kernel->routines.items[r];
+        for (size_t b = 0; b < routine->blocks.count; b++)
+            for (uint32_t i = 0; i < routine->blocks.items[b]->insn_count; i++)
+                routine->blocks.items[b]->insns[i]->reported = 0;
+    }
+}
+
 struct launch *launch_create(const struct emu_launch_request *request)
 {
     struct emu_kernel *kernel = request->kernel;
@@ -95,6 +109,7 @@ struct launch *launch_create(const struct emu_launch_request *request)
     if (argument_bytes)
         memcpy(launch->arguments, request->arguments, argument_bytes);
     memcpy(launch->windows, kernel->windows, sizeof launch->windows);
+    forget_old_reports(kernel);
     size_shared_window(launch);
     shape_clusters(launch);
     launch->progress =

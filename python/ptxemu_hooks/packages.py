@@ -10,6 +10,23 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def with_python_place(allocate: Callable[..., Any]) -> Callable[..., Any]:
+    """Takes the program's line before the package gives up the interpreter's lock, which we could not take
+    back in a process with several threads, such as a worker of pytest-xdist."""
+    import ctypes
+
+    core = ctypes.PyDLL("libptxemu-runtime.so")
+
+    def allocate_at_place(*arguments: Any, **options: Any) -> Any:
+        core.ptxemu_tensor_pin_place()
+        try:
+            return allocate(*arguments, **options)
+        finally:
+            core.ptxemu_tensor_unpin_place()
+
+    return allocate_at_place
+
+
 def give_numba_lines(dispatcher: Any) -> None:
     """As if every kernel and device function said lineinfo=True, which leaves their code as it is."""
     import warnings
@@ -74,6 +91,11 @@ def keep_numba_variables(driver: Any) -> None:
     driver._Linker.complete = complete_keeping_ptx
 
 
+def prepare_numba_driver(driver: Any) -> None:
+    keep_numba_variables(driver)
+    driver.Context.memalloc = with_python_place(driver.Context.memalloc)
+
+
 def place_sources(compiler: Any, function_name: str) -> None:
     """For a function that compiles its first argument. Its cache then knows of the string's place too."""
     from ptxemu_hooks.kernel_strings import with_place
@@ -112,7 +134,7 @@ def give_cupy_arrays_bounds(cupy: Any) -> None:
         own = cuda.Memory(size + -size % word)
         return cuda.MemoryPointer(cuda.UnownedMemory(own.ptr, size, (own, pooled), own.device_id), 0)
 
-    cuda.set_allocator(allocate)
+    cuda.set_allocator(with_python_place(allocate))
 
 
 def run_torch_operators(torch: Any) -> None:
@@ -156,7 +178,7 @@ ADJUSTMENTS: dict[str, Callable[[Any], None]] = {
     "cupy": give_cupy_arrays_bounds,
     "cupy.cuda.compiler": prepare_cupy_compiler,
     "jax._src.hardware_utils": prepare_jax,
-    "numba.cuda.cudadrv.driver": keep_numba_variables,
+    "numba.cuda.cudadrv.driver": prepare_numba_driver,
     "numba.cuda.debuginfo": let_numba_lines_link,
     "numba.cuda.dispatcher": give_numba_lines,
     "pycuda.compiler": prepare_pycuda,

@@ -46,3 +46,4 @@ def check_packages_go_on(run, folder, python, packages, env):
     assert (outcome.status, len(reports)) == (1, 4 * len(packages))
     for test, report in reports.items():
         assert ("0 bytes past the end of a 400-byte buffer" in report) == ("_fails_" in test), report
+    return reports

@@ -108,7 +108,9 @@ def test_caches_of_real_runs_are_left_alone(run, python, fresh, tmp_path):
 
 def test_tests_go_on_after_a_fault(run, python, fresh, tmp_path):
     with_pytest = fresh | {"PYTHONPATH": str(Path(pytest.__file__).parents[1])}
-    check_packages_go_on(run, tmp_path, python, ["numba", "cupy", "pycuda"], with_pytest)
+    reports = check_packages_go_on(run, tmp_path, python, ["numba", "cupy", "pycuda"], with_pytest)
+    for package in "numba", "cupy":
+        assert "allocated at test_suite.py:" in reports[f"test_fails_without_waiting[{package}]"]
 
 
 def test_doctor_knows_the_packages(ptxemu, python, fresh, tmp_path):

@@ -4,9 +4,12 @@ PACKAGES names them. A package's function gives two: one numbers some of 100 ele
 """
 
 import os
+import threading
 
 import numpy as np
 import pytest
+
+threading.Thread(target=threading.Event().wait, daemon=True).start()  # as under xdist
 
 KERNEL = 'extern "C" __global__ void number(int *values) { values[threadIdx.x] = threadIdx.x; }'
 
