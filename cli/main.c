@@ -27,6 +27,8 @@ static int complain_of_unknown(const char *word)
 
 static int dispatch(int argc, char **argv)
 {
+    if (argc > 0 && strcmp(basename(argv[0]), "ptxemu-gdb") == 0)
+        return command_main(&gdb_command, argc, argv);
     if (argc < 2) {
         dup2(STDERR_FILENO, STDOUT_FILENO);
         print_overview(HELP_AS_TEXT);

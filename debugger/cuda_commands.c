@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "debugger/expression.h"
+#include "models/model.h"
 #include "report/demangle.h"
+#include "report/wording.h"
 
 enum { LANES = 32 };
 
@@ -199,20 +201,53 @@ static void list_registers(const struct cuda_command *c)
     }
 }
 
+static void list_launch_trace(const struct cuda_command *c)
+{
+    char *name = demangle_briefly(c->block.kernel);
+    text_printf(c->out, "kernel %u  %s  was launched %s\n", c->block.launch_number, name,
+                c->block.launcher ? "from" : "by no call of the host's");
+    word_host_stack(c->out, c->block.launcher);
+    free(name);
+}
+
+static void list_devices(struct debug_target *target, struct debug_thread focus, struct text *out)
+{
+    if (!debug_card(target, 0))
+        text_printf(out, "The program has not used a device yet.\n");
+    const struct gpu_model *card;
+    for (uint32_t device = 0; (card = debug_card(target, device)); device++) {
+        struct debug_block block;
+        uint32_t blocks = 0;
+        for (size_t i = 0; debug_block(target, i, &block); i++)
+            blocks += block.device == device;
+        const bool has_focus = find_launch(target, focus.launch, &block) && block.device == device;
+        text_printf(
+            out,
+            "%c device %u  %s  sm_%u  %u SMs  %u warps per SM  %u lanes per warp  %u block%s under way\n",
+            has_focus ? '*' : ' ', device, card->name, card->compute_capability, card->sm_count,
+            card->threads_per_sm / LANES, LANES, blocks, plural(blocks));
+    }
+}
+
 static bool list(const struct cuda_command *c, const char *line)
 {
     static const struct {
         const char *name;
         void (*list)(const struct cuda_command *c);
-    } lists[] = {{"kernels", list_kernels}, {"blocks", list_blocks}, {"threads", list_threads},
-                 {"warps", list_warps},     {"lanes", list_lanes},   {"registers", list_registers}};
+    } lists[] = {{"kernels", list_kernels},
+                 {"blocks", list_blocks},
+                 {"threads", list_threads},
+                 {"warps", list_warps},
+                 {"lanes", list_lanes},
+                 {"registers", list_registers},
+                 {"launch trace", list_launch_trace}};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         if (take_word(&line, lists[i].name) && !*line) {
             lists[i].list(c);
             return true;
         }
     }
-    return fail(c->out, "Usage: info cuda kernels|blocks|threads|warps|lanes|registers");
+    return fail(c->out, "Usage: info cuda devices|kernels|blocks|threads|warps|lanes|registers|launch trace");
 }
 
 /* Choosing */
@@ -362,6 +397,10 @@ bool cuda_command(struct debug_target *target, struct debug_thread *focus, bool 
     const bool lists = take_word(&line, "info");
     if (!take_word(&line, "cuda"))
         return fail(out, "The commands are `cuda` and `info cuda`.");
+    if (lists && take_word(&line, "devices")) {
+        list_devices(target, *focus, out);
+        return true;
+    }
     if (debug_thread_state(target, *focus).status == DEBUG_GONE) {
         if (!debug_block(target, 0, &c.block))
             return fail(out, "No CUDA kernel is running.");

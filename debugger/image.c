@@ -29,6 +29,7 @@ static void mark_statements(struct debug_function *function, struct arena *arena
 {
     const struct ptx_function *ptx = function->ptx;
     function->marks = arena_alloc(arena, ptx->statement_count + 1ull);
+    function->marks[statement_at(function, function->body)] = ptx->is_kernel ? MARK_ENTRY : 0;
     for (uint32_t i = 0; i < ptx->statement_count; i++) {
         const char *opcode = ptx->statements[i].opcode;
         if (starts_with(opcode, "exit") || (ptx->is_kernel && starts_with(opcode, "ret")))
@@ -99,6 +100,11 @@ static void find_entries(struct debug_image *image)
     }
 }
 
+uint64_t module_digest(const struct ptx_module *module)
+{
+    return hash_bytes(module->text, module->text_length);
+}
+
 struct debug_image *image_create(const struct emu_program *program, const struct ptx_module *module,
                                  uint64_t start)
 {
@@ -118,8 +124,9 @@ struct debug_image *image_create(const struct emu_program *program, const struct
         function->opaque = any_source && !function->has_source && !function->ptx->is_kernel;
     }
     find_entries(image);
-    image->shared_table = align_up(image->code_end + (image->code_end - start) / STATEMENT_BYTES + 1, PAGE);
-    image->end = align_up(image->shared_table + SHARED_ENTRY_BYTES * (uint64_t)module->variable_count, PAGE);
+    image->variable_table = align_up(image->code_end + (image->code_end - start) / STATEMENT_BYTES + 1, PAGE);
+    image->end =
+        align_up(image->variable_table + VARIABLE_ENTRY_BYTES * (uint64_t)module->variable_count, PAGE);
     return image;
 }
 

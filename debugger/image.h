@@ -7,8 +7,13 @@
 #include "emu/emu.h"
 #include "ptx_parser/dwarf_tree.h"
 
-/* Addresses that exist only for a debugger. What all but the first hold depends on the thread that looks. */
-#define DEBUG_CODE_START 0x10000000u
+/* Addresses that exist only for a debugger. They lie just below the device's, which Linux leaves unused too.
+ * What those from DEBUG_BUILTINS on hold depends on the thread that looks. */
+#define DEBUG_SPACE_START 0x2b0000000000u
+#define DEBUG_EXPECTED_CODE                                                         \
+    0x2c0000000000u /* modules that were read from the program's file before it ran \
+                     */
+#define DEBUG_CODE_START 0x2d0000000000u
 #define DEBUG_BUILTINS 0x2f0000000000u
 #define DEBUG_RESULT 0x2f1000000000u /* what the last call returned */
 #define DEBUG_STACK_BOTTOM 0x2f2000000000u
@@ -25,13 +30,14 @@ enum {
     STATEMENT_BYTES = 8,
     MID_STATEMENT = 4,
     REGISTER_BYTES = 16,
-    SHARED_ENTRY_BYTES = 16, /* an address and a size */
+    VARIABLE_ENTRY_BYTES = 16, /* an address and a size */
     DEEPEST_SOURCE = 64,
 };
 
 enum statement_mark {
     MARK_BREAKPOINT = 1,
     MARK_LAST = 2,         /* may end the thread */
+    MARK_ENTRY = 8,        /* where a kernel's body starts */
     MARK_IRREVERSIBLE = 4, /* changes something that the history does not record */
 };
 
@@ -56,13 +62,22 @@ struct debug_image {
     const struct emu_program *program;
     const struct ptx_module *module;
     uint64_t start, code_end;
-    uint64_t shared_table, end; /* an entry for each of the module's variables */
+    uint64_t variable_table, end; /* an entry for each of the module's variables */
+    bool is_expected;             /* see debug_expect_image */
     ARRAY(struct debug_function) functions;
     struct map labels; /* to their addresses */
     struct arena arena;
 };
 
-/* Leaves a byte for each statement unused after the code. */
+/* Tells the image of a module from others. */
+struct image_place {
+    uint64_t digest, start, code_end;
+};
+
+uint64_t module_digest(const struct ptx_module *module);
+
+/* Leaves a byte for each statement unused after the code. The layout does not depend on `program`, which is
+ * NULL if the module is not loaded. */
 struct debug_image *image_create(const struct emu_program *program, const struct ptx_module *module,
                                  uint64_t start);
 void image_free(struct debug_image *image);

@@ -29,16 +29,13 @@ static struct debug_location locate_register(const struct debug_function *functi
 static struct debug_location locate_static(const struct debug_image *image,
                                            const struct ptx_variable *variable)
 {
-    if (variable->space != PTX_SHARED) {
-        const uint64_t address = program_address_of(image->program, variable->definition);
-        return (struct debug_location){.kind = address ? LOCATION_MEMORY : LOCATION_NOWHERE, .base = address};
-    }
     for (uint32_t i = 0; i < image->module->variable_count; i++)
         if (image->module->variables[i] == variable)
             return (struct debug_location){.kind = LOCATION_MEMORY,
                                            .indirect = true,
-                                           .base = image->shared_table + SHARED_ENTRY_BYTES * (uint64_t)i,
-                                           .dynamic_size = !variable->definition};
+                                           .base = image->variable_table + VARIABLE_ENTRY_BYTES * (uint64_t)i,
+                                           .dynamic_size =
+                                               variable->space == PTX_SHARED && !variable->definition};
     return (struct debug_location){0};
 }
 

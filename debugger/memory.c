@@ -124,33 +124,38 @@ static struct cell result_cell(const struct thread_view *view, uint64_t offset)
                                                    : 0);
 }
 
-static struct cell shared_table_cell(const struct thread_view *view, const struct debug_image *image,
-                                     uint64_t offset)
+static struct cell variable_table_cell(const struct thread_view *view, const struct debug_image *image,
+                                       uint64_t offset)
 {
-    const struct launch *launch = view->lane.warp->launch;
-    const struct ptx_variable *variable = image->module->variables[offset / SHARED_ENTRY_BYTES];
-    const struct placement *placement = variable->space == PTX_SHARED ? find_placement(view, variable) : NULL;
+    const struct ptx_variable *variable = image->module->variables[offset / VARIABLE_ENTRY_BYTES];
+    if (variable->space != PTX_SHARED)
+        return half_of(program_address_of(image->program, variable->definition), offset);
+    const struct placement *placement = view->lane.warp ? find_placement(view, variable) : NULL;
     if (!placement)
         return constant(0);
-    if (offset % SHARED_ENTRY_BYTES < 8)
+    if (offset % VARIABLE_ENTRY_BYTES < 8)
         return half_of(window_start(WINDOW_SHARED) | placement->address, offset);
-    return half_of(variable->definition ? variable->size : launch->request.dynamic_shared_bytes, offset);
+    return half_of(variable->definition ? variable->size
+                                        : view->lane.warp->launch->request.dynamic_shared_bytes,
+                   offset);
 }
 
 static struct cell find_cell(const struct debug_target *target, const struct thread_view *view,
                              uint64_t address)
 {
+    for (size_t i = 0; address < DEBUG_BUILTINS && i < target->images.count; i++) {
+        const struct debug_image *image = target->images.items[i];
+        if (address - image->variable_table < VARIABLE_ENTRY_BYTES * (uint64_t)image->module->variable_count)
+            return variable_table_cell(view, image, address - image->variable_table);
+    }
+    if (!view->lane.warp)
+        return (struct cell){0};
     if (address - DEBUG_BUILTINS <= DEBUG_WARP_SIZE_OFFSET)
         return builtin_cell(view, address - DEBUG_BUILTINS);
     if (address >= DEBUG_STACK_BOTTOM && address < DEBUG_STACK_TOP)
         return frame_cell(view, address);
     if (address - DEBUG_RESULT < MOST_PARAMETER_BYTES)
         return result_cell(view, address - DEBUG_RESULT);
-    for (size_t i = 0; i < target->images.count; i++) {
-        const struct debug_image *image = target->images.items[i];
-        if (address - image->shared_table < SHARED_ENTRY_BYTES * (uint64_t)image->module->variable_count)
-            return shared_table_cell(view, image, address - image->shared_table);
-    }
     return (struct cell){0};
 }
 
@@ -182,7 +187,7 @@ static size_t move_piece(struct debug_target *target, const struct thread_view *
             warp ? locate(warp, view->lane.index, address, 1, INTENT_READ, PTX_GENERIC).bytes : NULL;
         return byte ? move_bytes(byte, bytes, 1, write) : 0;
     }
-    const struct cell cell = warp ? find_cell(target, view, address - address % 4) : (struct cell){0};
+    const struct cell cell = find_cell(target, view, address - address % 4);
     if (cell.exists)
         return move_cell(cell, address % 4, bytes, size, write);
     emu_memory_hold();

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "report/demangle.h"
 
 /* The first `wanted` outside all brackets, or NULL. An operator's name ends the search, as it may be one. */
@@ -70,4 +71,16 @@ bool name_matches(const char *mangled, const char *typed)
     }
     free(name);
     return matches;
+}
+
+bool is_same_function(const char *mangled, const char *other)
+{
+    /* An extern "C" function's name has no parameters. */
+    const bool are_mangled = starts_with(mangled, "_Z") && starts_with(other, "_Z");
+    char *first = are_mangled ? demangle(mangled) : unqualified_name(mangled),
+         *second = are_mangled ? demangle(other) : unqualified_name(other);
+    const bool same = strcmp(first, second) == 0;
+    free(first);
+    free(second);
+    return same;
 }

@@ -8,6 +8,8 @@
 
 #define NO_TIME UINT64_MAX
 
+enum { MOST_DEVICES = 16 };
+
 /* A block that has begun and not ended. */
 struct resident {
     struct block *block; /* a key */
@@ -65,16 +67,28 @@ struct debug_target {
     pthread_mutex_t lock; /* held through each turn */
     pthread_cond_t resumed;
     _Atomic uint32_t queued; /* threads that want the lock */
-    _Atomic bool interrupted;
-    bool stopped, detached;
+    _Atomic bool interrupted, detached;
+    bool stopped;
     bool parked; /* the engine's thread is waiting at a stop */
     int stop_file;
+
+    /* host_events.c */
+    pid_t process;
+    int event_pipe[2];
+    struct host_event *event; /* being served, or NULL */
+    _Atomic uint32_t host_stops;
+    _Atomic bool has_watchpoints;
+    _Atomic pid_t turn_thread; /* the engine's, while it holds the lock; else 0 */
+
+    const struct emu_device *devices[MOST_DEVICES];
+    _Atomic uint32_t device_count;
 
     int interrupter_file;
     bool (*wants_stop)(void *self);
     void *interrupter;
 
     ARRAY(struct debug_image *) images;
+    ARRAY(struct image_place) expected;
     uint64_t next_code;
     struct map functions; /* by program and PTX function */
     const struct routine *last_routine;
@@ -106,6 +120,19 @@ void target_enter(struct debug_target *target);
 void target_leave(struct debug_target *target);
 /* On the engine's thread: hands over the pending stop, and waits for the next request. */
 void target_report(struct debug_target *target);
+
+/* host_events.c. With the lock held, the first deals with events until one leaves a stop in `stop`. */
+bool host_events_serve(struct debug_target *target);
+void host_events_on_program(void *self, struct emu_program *program, enum program_event event);
+void host_events_after_operation(void *self, const struct emu_host_operation *operation);
+void host_events_on_finding(void *self, const struct finding *finding);
+
+/* images.c */
+const struct debug_image *images_add(struct debug_target *target, const struct emu_program *program,
+                                     const struct ptx_module *module);
+/* One of the program's images, which is no longer listed; NULL after the last. */
+struct debug_image *images_take(struct debug_target *target, const struct emu_program *program);
+void images_free(struct debug_target *target, struct debug_image *image);
 const struct debug_function *function_of(struct debug_target *target, const struct warp *warp,
                                          const struct insn *insn);
 

@@ -1,6 +1,7 @@
 /* Watches each statement and access for a reason to stop. */
 #include <string.h>
 
+#include "debugger/names.h"
 #include "debugger/state.h"
 #include "emu/api/debug.h"
 #include "report/wording.h"
@@ -69,6 +70,8 @@ static void take_points(struct debug_target *target, const struct debug_request 
     for (size_t i = 0; i < request->watchpoint_count; i++)
         ARRAY_PUSH(target->watchpoints, request->watchpoints[i]);
     mark_breakpoints(target, true);
+    target->has_watchpoints = request->watchpoint_count > 0;
+    target->host_stops = request->host_stops;
 }
 
 void stops_begin(struct debug_target *target, const struct debug_request *request)
@@ -186,11 +189,28 @@ static bool step_is_over(struct debug_target *target, const struct warp *warp, u
            (here && (marks & MARK_LAST || holds(target, &run->request.arrived, run->request.thread)));
 }
 
+static void check_launch(struct debug_target *target, const struct warp *warp)
+{
+    const struct debug_request *request = &target->run.request;
+    struct launch *launch = warp->launch;
+    void **has_started = &launch->tool_state[target->observer.slot];
+    const bool is_entered = request->entered_kernel &&
+                            is_same_function(request->entered_kernel, launch->kernel->info.function->name);
+    const uint32_t kind = launch->request.library_call ? DEBUG_AT_LIBRARY_LAUNCH : DEBUG_AT_OWN_LAUNCH;
+    if (!*has_started && !request->stay && (is_entered || request->launch_stops & kind))
+        note_stop(target, target->history.time,
+                  (struct debug_stop){.reason = DEBUG_LAUNCHED,
+                                      .thread = choose_thread(&target->run, warp, warp->active)});
+    *has_started = target;
+}
+
 static void look_for_stop(struct debug_target *target, const struct warp *warp, uint64_t pc, uint32_t marks)
 {
     const struct active_request *run = &target->run;
     if (marks & MARK_BREAKPOINT)
         check_breakpoints(target, warp, pc);
+    if (marks & MARK_ENTRY)
+        check_launch(target, warp);
     if (run->request.motion != DEBUG_CONTINUE && step_is_over(target, warp, marks))
         note_stop(target, target->history.time,
                   (struct debug_stop){.reason = DEBUG_STEPPED, .thread = run->request.thread});
@@ -250,8 +270,7 @@ static uint32_t lanes_touching(const struct debug_target *target, const struct w
 {
     uint32_t lanes = 0;
     EACH_LANE (lane, access->lanes)
-        if (access->addresses[lane] - watchpoint->address < watchpoint->size ||
-            watchpoint->address - access->addresses[lane] < access->insn->access.size)
+        if (watchpoint_overlaps(watchpoint, access->addresses[lane], access->insn->access.size))
             lanes |= 1u << lane;
     if (watchpoint->kernel && watchpoint->kernel != access->warp->launch->kernel->info.function->name)
         return 0;

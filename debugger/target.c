@@ -1,10 +1,12 @@
-/* Who may run when: the debugger's thread while the target is stopped, and otherwise the engine's and the
- * host's. Also keeps the lists of images and blocks. */
+/* Who may run when: the debugger's thread while the target is stopped, and otherwise the engine's. Also keeps
+ * the list of blocks. */
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "debugger/state.h"
 
@@ -20,10 +22,13 @@ void target_enter(struct debug_target *target)
     lock(target);
     while (target->stopped)
         pthread_cond_wait(&target->resumed, &target->lock);
+    static _Thread_local pid_t thread;
+    target->turn_thread = thread ? thread : (thread = gettid());
 }
 
 void target_leave(struct debug_target *target)
 {
+    target->turn_thread = 0;
     pthread_mutex_unlock(&target->lock);
     /* A busy kernel would take the lock again at once. */
     while (target->queued)
@@ -36,83 +41,25 @@ static bool excludes_host(const struct debug_request *request)
     return request->reverse || request->motion == DEBUG_STEP_ALONE || request->motion == DEBUG_CATCH_UP;
 }
 
-static void enter_from_host(struct debug_target *target)
+static void stop(struct debug_target *target)
 {
-    lock(target);
-    while (target->stopped || excludes_host(&target->run.request))
-        pthread_cond_wait(&target->resumed, &target->lock);
-}
-
-static void announce(struct debug_target *target, struct debug_stop stop)
-{
-    if (target->detached)
-        return;
-    target->stop = stop;
     target->stopped = true;
     target->view.valid = false;
-    eventfd_write(target->stop_file, 1);
-    while (target->stopped)
-        pthread_cond_wait(&target->resumed, &target->lock);
 }
 
 void target_report(struct debug_target *target)
 {
-    const struct debug_stop stop = target->pending;
+    const struct debug_stop pending = target->pending;
     target->pending = (struct debug_stop){0};
+    if (target->detached)
+        return;
+    target->stop = pending;
     target->parked = true;
-    announce(target, stop);
+    stop(target);
+    eventfd_write(target->stop_file, 1);
+    while (target->stopped)
+        pthread_cond_wait(&target->resumed, &target->lock);
     target->parked = false;
-}
-
-static void add_image(struct debug_target *target, struct emu_program *program,
-                      const struct ptx_module *module)
-{
-    struct debug_image *image = image_create(program, module, target->next_code);
-    target->next_code = image->end;
-    for (size_t i = 0; i < image->functions.count; i++)
-        map_put(&target->functions, &image->functions.items[i], 2 * sizeof(void *),
-                &image->functions.items[i]);
-    ARRAY_PUSH(target->images, image);
-    announce(target, (struct debug_stop){.reason = DEBUG_IMAGE_LOADED, .image = image});
-}
-
-static struct debug_image *take_image(struct debug_target *target, const struct emu_program *program)
-{
-    for (size_t i = 0; i < target->images.count; i++) {
-        struct debug_image **place = &target->images.items[i], *image = *place;
-        if (image->program == program) {
-            memmove(place, place + 1, (--target->images.count - i) * sizeof(struct debug_image *));
-            return image;
-        }
-    }
-    return NULL;
-}
-
-static void on_program(void *self, struct emu_program *program, enum program_event event)
-{
-    struct debug_target *target = self;
-    enter_from_host(target);
-    for (size_t i = 0; event == PROGRAM_LOADED && i < program->module_count; i++)
-        add_image(target, program, program->modules[i]);
-    for (struct debug_image *image; event == PROGRAM_UNLOADING && (image = take_image(target, program));) {
-        announce(target, (struct debug_stop){.reason = DEBUG_IMAGE_UNLOADING, .image = image});
-        for (size_t i = 0; i < image->functions.count; i++)
-            map_remove(&target->functions, &image->functions.items[i], 2 * sizeof(void *));
-        target->last_routine = NULL;
-        image_free(image);
-    }
-    target_leave(target);
-}
-
-const struct debug_function *function_of(struct debug_target *target, const struct warp *warp,
-                                         const struct insn *insn)
-{
-    if (insn->routine != target->last_routine) {
-        const void *const key[] = {warp->launch->kernel->program, insn->routine->function};
-        target->last_routine = insn->routine;
-        target->last_function = map_get(&target->functions, key, sizeof key);
-    }
-    return target->last_function;
 }
 
 static void add_resident(struct debug_target *target, struct block *block)
@@ -138,7 +85,6 @@ static void remove_resident(struct debug_target *target, const struct block *blo
         target->run.focus = (struct lane){0};
         target->run.request.motion = DEBUG_CONTINUE;
         target->run.request.stay = false;
-        pthread_cond_broadcast(&target->resumed);
     }
     target->run.resident = NULL;
     free(resident);
@@ -167,7 +113,8 @@ struct debug_target *debug_target_create(struct emu_engine *engine)
                                          .on_access = stops_on_access,
                                          .on_statement = stops_on_statement,
                                          .on_finding = stops_on_finding,
-                                         .on_program = on_program,
+                                         .on_program = host_events_on_program,
+                                         .after_host_operation = host_events_after_operation,
                                          .take_turn = turns_take,
                                          .on_stall = turns_on_stall};
     pthread_mutex_init(&target->lock, NULL);
@@ -175,37 +122,36 @@ struct debug_target *debug_target_create(struct emu_engine *engine)
     target->stopped = true;
     target->stop_file = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     target->interrupter_file = -1;
+    target->process = getpid();
+    if (pipe2(target->event_pipe, O_CLOEXEC | O_NONBLOCK) != 0)
+        target->event_pipe[0] = target->event_pipe[1] = -1;
+    finding_log_watch(engine->settings.log, host_events_on_finding, target);
     target->next_code = DEBUG_CODE_START;
     engine_add_observer(engine, &target->observer);
     return target;
 }
 
-void debug_await_start(struct debug_target *target)
+/* device_count if it is not listed. */
+static uint32_t number_of(const struct debug_target *target, const struct emu_device *device)
 {
-    enter_from_host(target);
-    target_leave(target);
+    uint32_t number = 0;
+    while (number < target->device_count && target->devices[number] != device->card)
+        number++;
+    return number;
 }
 
-void debug_announce_exit(struct debug_target *target, int status)
+void debug_add_device(struct debug_target *target, const struct emu_device *device)
 {
-    enter_from_host(target);
-    announce(target, (struct debug_stop){.reason = DEBUG_EXITED, .status = status});
-    target_leave(target);
+    const uint32_t number = number_of(target, device);
+    if (number == target->device_count && number < MOST_DEVICES) {
+        target->devices[number] = device->card;
+        target->device_count++;
+    }
 }
 
-size_t debug_image_count(const struct debug_target *target) { return target->images.count; }
-
-const struct debug_image *debug_image(const struct debug_target *target, size_t index)
+const struct gpu_model *debug_card(const struct debug_target *target, uint32_t device)
 {
-    return target->images.items[index];
-}
-
-const struct debug_function *debug_function_at(const struct debug_target *target, uint64_t pc)
-{
-    const struct debug_function *function = NULL;
-    for (size_t i = 0; i < target->images.count && !function; i++)
-        function = image_function_at(target->images.items[i], pc);
-    return function;
+    return device < target->device_count ? target->devices[device]->model : NULL;
 }
 
 bool debug_block(const struct debug_target *target, size_t position, struct debug_block *block)
@@ -219,7 +165,9 @@ bool debug_block(const struct debug_target *target, size_t position, struct debu
                                   .launch_number = (uint32_t)launch->id,
                                   .thread_count = launch->block_threads,
                                   .resident_blocks = launch->request.resident_blocks,
-                                  .kernel = launch->kernel->info.function->name};
+                                  .kernel = launch->kernel->info.function->name,
+                                  .device = number_of(target, launch->device),
+                                  .launcher = launch->request.launcher};
     memcpy(block->grid, launch->request.grid, sizeof block->grid);
     memcpy(block->shape, launch->request.block, sizeof block->shape);
     return true;
@@ -233,12 +181,15 @@ void debug_set_interrupter(struct debug_target *target, int file, bool (*wants_s
 }
 
 /* With no block resident there is no statement to notice an interruption at. */
-static bool has_stopped(struct debug_target *target)
+static bool has_stopped(struct debug_target *target, bool *hears_host)
 {
     lock(target);
+    *hears_host = !excludes_host(&target->run.request);
+    if (!target->stopped && *hears_host && host_events_serve(target))
+        stop(target);
     if (!target->stopped && target->interrupted && !target->residents.count) {
         target->stop = (struct debug_stop){.reason = DEBUG_INTERRUPTED};
-        target->stopped = true;
+        stop(target);
     }
     const bool stopped = target->stopped;
     pthread_mutex_unlock(&target->lock);
@@ -248,16 +199,15 @@ static bool has_stopped(struct debug_target *target)
 static void await_stop(struct debug_target *target)
 {
     enum { RECHECK_MS = 20 };
-    struct pollfd files[] = {{target->stop_file, POLLIN, 0}, {target->interrupter_file, POLLIN, 0}};
-    for (;;) {
-        const bool interrupted = target->interrupted;
-        files[1].revents = 0;
-        poll(files, interrupted ? 1 : 2, interrupted || target->stop_file < 0 ? RECHECK_MS : -1);
-        if (files[1].revents && target->wants_stop(target->interrupter))
+    for (bool hears_host; !has_stopped(target, &hears_host);) {
+        struct pollfd files[] = {{target->interrupted ? -1 : target->interrupter_file, POLLIN, 0},
+                                 {hears_host ? target->event_pipe[0] : -1, POLLIN, 0},
+                                 {target->stop_file, POLLIN, 0}};
+        poll(files, COUNT_OF(files),
+             target->interrupted || !hears_host || target->stop_file < 0 ? RECHECK_MS : -1);
+        if (files[0].revents && target->wants_stop(target->interrupter))
             target->interrupted = true;
-        const bool signalled = eventfd_read(target->stop_file, &(eventfd_t){0}) == 0;
-        if ((signalled || target->interrupted || target->stop_file < 0) && has_stopped(target))
-            return;
+        eventfd_read(target->stop_file, &(eventfd_t){0});
     }
 }
 

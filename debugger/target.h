@@ -2,7 +2,7 @@
  * stop. Threads are named by value and each request is complete in itself, so no engine state crosses here.
  *
  * One thread makes these calls, and the kernels stand still between them. Host code is not stopped, but waits
- * when it loads a module or exits. */
+ * when it has something to report. */
 #ifndef DEBUGGER_TARGET_H
 #define DEBUGGER_TARGET_H
 
@@ -25,12 +25,22 @@ static inline bool is_same_thread(struct debug_thread a, struct debug_thread b)
  * freed. */
 struct debug_target *debug_target_create(struct emu_engine *engine);
 
-/* For the host's threads. The first returns once the target has been resumed, the second after the debugger
- * has heard of the exit. */
+/* For the host's threads. The first returns once the target has been resumed, the others after the debugger
+ * has heard, if it wants to. cudaErrorNotReady is a failure that is no error. */
 void debug_await_start(struct debug_target *target);
 void debug_announce_exit(struct debug_target *target, int status);
+void debug_announce_failure(struct debug_target *target, const char *call, const char *error, bool is_error);
+
+/* In the order of their numbers. One that is not announced is listed once it has a program. */
+void debug_add_device(struct debug_target *target, const struct emu_device *device);
+
+/* The debugger has symbols for a module at this place already, so that is where it goes if it is loaded. */
+void debug_expect_image(struct debug_target *target, struct image_place place);
 
 /* Looking */
+
+/* NULL after the last. */
+const struct gpu_model *debug_card(const struct debug_target *target, uint32_t device);
 
 size_t debug_image_count(const struct debug_target *target);
 const struct debug_image *debug_image(const struct debug_target *target, size_t index);
@@ -43,6 +53,8 @@ struct debug_block {
     uint32_t grid[3], shape[3], thread_count;
     uint32_t resident_blocks; /* how many of its launch the card has room for */
     const char *kernel;       /* mangled */
+    uint32_t device;
+    const struct host_stack *launcher; /* or NULL */
 };
 
 /* The blocks that have begun and not ended, oldest first. False after the last. */
@@ -106,6 +118,12 @@ struct debug_watchpoint {
     struct debug_thread owner; /* of local memory or a frame */
 };
 
+static inline bool watchpoint_overlaps(const struct debug_watchpoint *watchpoint, uint64_t address,
+                                       uint64_t size)
+{
+    return size && (address - watchpoint->address < watchpoint->size || watchpoint->address - address < size);
+}
+
 /* False if it is a read of a frame: registers are watched only for changes. */
 bool debug_make_watchpoint(struct debug_target *target, struct debug_thread thread, uint64_t address,
                            uint64_t size, uint32_t accesses, struct debug_watchpoint *watchpoint);
@@ -118,6 +136,9 @@ enum debug_motion {
                          or to just short of its end; gives up after a while */
 };
 
+enum debug_host_stop { DEBUG_AT_HOST_FINDING = 1, DEBUG_AT_FAILED_CALL = 2, DEBUG_AT_UNREADY_CALL = 4 };
+enum debug_launch_stop { DEBUG_AT_OWN_LAUNCH = 1, DEBUG_AT_LIBRARY_LAUNCH = 2 };
+
 struct debug_request {
     enum debug_motion motion;
     bool reverse;
@@ -128,6 +149,8 @@ struct debug_request {
     const struct debug_breakpoint *breakpoints;
     const struct debug_watchpoint *watchpoints;
     size_t breakpoint_count, watchpoint_count;
+    uint32_t host_stops, launch_stops; /* bits of those enumerations */
+    const char *entered_kernel;        /* a mangled name, whose next launch stops too; or NULL */
 };
 
 enum debug_reason {
@@ -136,6 +159,8 @@ enum debug_reason {
     DEBUG_BREAKPOINT,
     DEBUG_WATCHPOINT, /* after the access; or before it, in reverse */
     DEBUG_FINDING,
+    DEBUG_LAUNCHED, /* in the first thread of a launch to start */
+    DEBUG_CALL_FAILED,
     DEBUG_INTERRUPTED,
     DEBUG_THREAD_ENDED,
     DEBUG_HISTORY_BEGINS,
@@ -149,7 +174,8 @@ enum debug_reason {
 struct debug_stop {
     enum debug_reason reason;
     struct debug_thread thread;
-    size_t point; /* the index of the breakpoint or watchpoint */
+    int host_thread; /* its id, if the stop is the host's and so has no `thread` */
+    size_t point;    /* the index of the breakpoint or watchpoint */
     enum finding_kind finding;
     const char *report;
     const struct debug_image *image;

@@ -201,6 +201,7 @@ struct emu_launch_request {
     /* If the kernel is of one of NVIDIA's libraries, the call that it serves; else NULL. Findings are then
      * placed there, and are left out if they concern only the library's own workings. */
     const struct host_stack *library_call;
+    const struct host_stack *launcher; /* for a debugger; or NULL */
     /* Called once, on an engine thread and with no lock held, after any finding has been reported. It may
      * start launches but must not wait for one. */
     void (*done)(void *self, enum emu_status status);

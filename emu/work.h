@@ -85,5 +85,7 @@ struct emu_host_operation {
 
 /* Tells the tools: just before a copy or memset, and just after a routine. */
 void emu_observe_host_operation(struct emu_engine *engine, const struct emu_host_operation *operation);
+/* Follows that, once the results are in memory. */
+void emu_observe_host_results(struct emu_engine *engine, const struct emu_host_operation *operation);
 
 #endif

@@ -1,9 +1,9 @@
-add_library(ptxemu_packets STATIC packet.c)
+add_library(ptxemu_packets STATIC packet.c socket.c)
 target_link_libraries(ptxemu_packets PUBLIC ptxemu_base)
 
 add_library(ptxemu_gdbstub STATIC
   agent.c debug_info.c dwarf_writer.c elf.c lines.c modules.c monitor.c peer.c points.c resume.c rewrite.c server.c
-  session.c threads.c)
+  session.c threads.c x86_64.c)
 target_link_libraries(ptxemu_gdbstub PUBLIC ptxemu_packets ptxemu_debug)
 
 configure_file(ptxemu-gdb.py ${PROJECT_BINARY_DIR}/lib/ptxemu/ptxemu-gdb.py COPYONLY)

@@ -1,5 +1,7 @@
 #include "gdbstub/agent.h"
 
+#include "gdbstub/machine.h"
+
 enum agent_operation {
     AX_ADD = 0x02,
     AX_SUB,
@@ -40,7 +42,7 @@ enum agent_operation {
     AX_ROT,
 };
 
-enum { DEEPEST_STACK = 64, MOST_STEPS = 1 << 16, X86_RSP = 7, X86_RIP = 16 };
+enum { DEEPEST_STACK = 64, MOST_STEPS = 1 << 16 };
 
 struct agent_machine {
     const struct text *code;
@@ -135,8 +137,9 @@ static uint64_t load(struct agent_machine *m, size_t size)
 static uint64_t read_register(struct agent_machine *m, uint64_t number)
 {
     struct debug_frame frame = {0};
-    m->failed |= (number != X86_RSP && number != X86_RIP) || !debug_frame(m->target, m->thread, 0, &frame);
-    return number == X86_RSP ? frame.sp : frame.pc;
+    m->failed |= (number != MACHINE_GDB_SP && number != MACHINE_GDB_PC) ||
+                 !debug_frame(m->target, m->thread, 0, &frame);
+    return number == MACHINE_GDB_SP ? frame.sp : frame.pc;
 }
 
 /* Moves the top of the stack under the `count - 1` values below it. */

@@ -8,6 +8,7 @@
 
 #include "debugger/names.h"
 #include "gdbstub/bytes.h"
+#include "gdbstub/machine.h"
 #include "gdbstub/unit.h"
 #include "ptx_parser/source.h"
 
@@ -78,7 +79,7 @@ static void add_bounds(struct dwarf_writer *writer, uint64_t start, uint64_t end
 
 void add_function_attributes(struct compile_unit *unit, const struct debug_function *function)
 {
-    static const uint8_t stack_pointer[] = {DW_OP_breg7, 0};
+    static const uint8_t stack_pointer[] = {DW_OP_breg0 + MACHINE_DWARF_SP, 0};
     add_bounds(&unit->writer, function->start, function->end);
     dwarf_block(&unit->writer, DW_AT_frame_base, DW_FORM_exprloc, stack_pointer, sizeof stack_pointer);
 }

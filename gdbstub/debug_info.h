@@ -1,4 +1,4 @@
-/* The DWARF that gdb is shown: nvcc's, with locations that an x86 could have, and what it leaves out. */
+/* The DWARF that gdb is shown: nvcc's, with locations that the host could have, and what it leaves out. */
 #ifndef GDBSTUB_DEBUG_INFO_H
 #define GDBSTUB_DEBUG_INFO_H
 

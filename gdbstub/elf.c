@@ -1,12 +1,10 @@
 #include "gdbstub/elf.h"
 
 #include <dwarf.h>
-#include <elf.h>
 
 #include "gdbstub/bytes.h"
 #include "gdbstub/debug_info.h"
-
-const uint8_t executable_code[] = {0xeb, 0xfe, [JIT_FUNCTION - IDLE_FUNCTION] = 0xc3}; /* a loop, and ret */
+#include "gdbstub/machine.h"
 
 enum file_section { TEXT = 1, DATA, INFO, ABBREV, LINE, LOC, FRAME, SYMBOLS, NAMES, SECTION_COUNT };
 
@@ -19,8 +17,6 @@ struct file {
     uint64_t start;
     struct text sections[SECTION_COUNT];
 };
-
-enum { DWARF_RSP = 7, DWARF_RETURN_ADDRESS = 16 };
 
 static void open_file(struct file *file, uint64_t start)
 {
@@ -35,7 +31,7 @@ static void open_file(struct file *file, uint64_t start)
     text_append_terminated(frame, "");
     put_unsigned(frame, 1); /* the units of code and of data */
     put_signed(frame, -8);
-    put_byte(frame, DWARF_RETURN_ADDRESS);
+    put_byte(frame, MACHINE_DWARF_RETURN_ADDRESS);
     pad_to(frame, 8);
     end_length(frame, common);
 }
@@ -62,10 +58,10 @@ static void add_function(struct file *file, const char *name, uint64_t start, ui
     put_fixed(frame, start, 8);
     put_fixed(frame, end - start, 8);
     put_byte(frame, DW_CFA_def_cfa);
-    put_unsigned(frame, DWARF_RSP);
+    put_unsigned(frame, MACHINE_DWARF_SP);
     put_unsigned(frame, frame_bytes);
-    put_byte(frame, outermost ? DW_CFA_undefined : DW_CFA_offset | DWARF_RETURN_ADDRESS);
-    put_unsigned(frame, outermost ? DWARF_RETURN_ADDRESS : 1);
+    put_byte(frame, outermost ? DW_CFA_undefined : DW_CFA_offset | MACHINE_DWARF_RETURN_ADDRESS);
+    put_unsigned(frame, outermost ? MACHINE_DWARF_RETURN_ADDRESS : 1);
     pad_to(frame, 8);
     end_length(frame, description);
 }
@@ -107,7 +103,7 @@ static void close_file(struct file *file, struct text *out)
     headers.file =
         (Elf64_Ehdr){.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
                      .e_type = ET_EXEC,
-                     .e_machine = EM_X86_64,
+                     .e_machine = MACHINE_ELF,
                      .e_version = EV_CURRENT,
                      .e_entry = IDLE_FUNCTION,
                      .e_phoff = sizeof headers.file,
@@ -131,16 +127,21 @@ static void close_file(struct file *file, struct text *out)
     memcpy(out->chars, &headers, sizeof headers);
 }
 
+void executable_code(struct text *code)
+{
+    for (uint64_t pc = IDLE_FUNCTION; pc < JIT_DESCRIPTOR; pc += STATEMENT_BYTES)
+        machine_put_statement(code, pc, pc);
+}
+
 void write_executable(struct text *elf)
 {
-    enum { DESCRIPTOR_BYTES = 24 };
     struct file file;
     open_file(&file, IDLE_FUNCTION);
-    text_append(&file.sections[TEXT], (const char *)executable_code, sizeof executable_code);
-    text_append(&file.sections[DATA], (const char[DESCRIPTOR_BYTES]){0}, DESCRIPTOR_BYTES);
+    executable_code(&file.sections[TEXT]);
+    text_append(&file.sections[DATA], (const char[JIT_DESCRIPTOR_BYTES]){0}, JIT_DESCRIPTOR_BYTES);
     add_function(&file, "host_code", IDLE_FUNCTION, JIT_FUNCTION, 8, true);
     add_function(&file, "__jit_debug_register_code", JIT_FUNCTION, JIT_DESCRIPTOR, 8, true);
-    add_symbol(&file, "__jit_debug_descriptor", DATA, JIT_DESCRIPTOR, DESCRIPTOR_BYTES);
+    add_symbol(&file, "__jit_debug_descriptor", DATA, JIT_DESCRIPTOR, JIT_DESCRIPTOR_BYTES);
     add_debug_info(&file, describe_builtins());
     close_file(&file, elf);
 }
@@ -149,13 +150,11 @@ void write_executable(struct text *elf)
  */
 static void add_statements(struct file *file, const struct debug_function *function)
 {
-    static const char nop[] = {0x48, 0x0f, 0x1f, 0x05};
     struct text text = {0};
     for (uint64_t pc = function->start; pc < function->end; pc += STATEMENT_BYTES) {
         const uint64_t label = function->image->code_end + file->sections[DATA].length;
         put_byte(&file->sections[DATA], 0);
-        text_append(&file->sections[TEXT], nop, sizeof nop);
-        put_fixed(&file->sections[TEXT], label - (pc + STATEMENT_BYTES), 4);
+        machine_put_statement(&file->sections[TEXT], pc, label);
         text.length = 0;
         function_text(function, pc, &text);
         add_symbol(file, text.chars, DATA, label, 1);
@@ -176,4 +175,12 @@ void write_module(const struct debug_image *image, const char *listing, struct t
     text_append(code, text_string(&file.sections[TEXT]), file.sections[TEXT].length);
     add_debug_info(&file, describe_image(image, listing));
     close_file(&file, elf);
+}
+
+bool needs_listing(const struct debug_image *image)
+{
+    for (size_t i = 0; i < image->functions.count; i++)
+        if (!image->functions.items[i].has_source && !image->functions.items[i].opaque)
+            return true;
+    return false;
 }

@@ -17,9 +17,8 @@ enum { JIT_REGISTER = 1, JIT_UNREGISTER = 2, ENTRY_BYTES = 32 };
 bool handle_executable_name(struct gdb_session *session, const char *arguments)
 {
     const char *range = strchr(arguments, ':');
-    return range &&
-           reply_with_part(session, range + 1,
-                           &(struct text){.chars = EXECUTABLE_NAME, .length = strlen(EXECUTABLE_NAME)});
+    return range && append_part(&session->reply, range + 1,
+                                &(struct text){.chars = EXECUTABLE_NAME, .length = strlen(EXECUTABLE_NAME)});
 }
 
 static bool names_executable(const char *arguments)
@@ -71,14 +70,6 @@ bool handle_file(struct gdb_session *session, const char *arguments)
     else
         text_printf(&session->reply, "F-1,2"); /* no such file */
     return true;
-}
-
-static bool needs_listing(const struct debug_image *image)
-{
-    for (size_t i = 0; i < image->functions.count; i++)
-        if (!image->functions.items[i].has_source && !image->functions.items[i].opaque)
-            return true;
-    return false;
 }
 
 static const char *listing_folder(struct gdb_session *session)
@@ -175,10 +166,10 @@ size_t modules_read(const struct gdb_session *session, uint64_t address, uint8_t
     struct reading reading = {address, bytes, size, 0};
     const struct jit_module *modules = session->modules.items;
     const size_t count = session->modules.count;
-    const uint64_t descriptor[] = {1 | (uint64_t)session->jit_action << 32, session->jit_entry,
+    const uint64_t descriptor[] = {JIT_VERSION | (uint64_t)session->jit_action << 32, session->jit_entry,
                                    count ? modules[0].entry : 0};
     read_from(&reading, JIT_DESCRIPTOR, descriptor, sizeof descriptor);
-    read_from(&reading, IDLE_FUNCTION, executable_code, sizeof executable_code);
+    read_from(&reading, IDLE_FUNCTION, session->idle_code.chars, session->idle_code.length);
     /* gdb reads the entry of a module that it is to drop. */
     read_from(&reading, session->jit_entry, (const uint8_t[ENTRY_BYTES]){0},
               session->jit_entry ? ENTRY_BYTES : 0);

@@ -13,7 +13,7 @@ static bool handle_line(struct gdb_session *session, const char *hex, line_handl
     struct text line = {0}, out = {0};
     const bool done =
         read_hex_bytes(&hex, strlen(hex) / 2, &line) && handler(session, text_string(&line), &out);
-    session_print(session, text_string(&out));
+    packet_print(&session->connection, text_string(&out));
     text_free(&line);
     text_free(&out);
     return done && (session->reply.length || reply_ok(session));
@@ -36,10 +36,12 @@ static bool run_monitor(struct gdb_session *session, const char *line, struct te
 {
     if (read_literal(&line, "thread")) {
         session->scripted = true;
-        session->chosen = *line ? (uint32_t)strtoul(line, NULL, 10) : session->chosen;
-        text_printf(out, "%u\n", session->chosen);
+        session->chosen = *line ? own_thread_id(session, strtoul(line, NULL, 10)) : session->chosen;
+        text_printf(out, "%u\n", session->chosen + session->id_offset);
     } else if (read_literal(&line, "stay")) {
         session->stay_next = true;
+    } else if (take_word(&line, "set")) {
+        cuda_settings_set(&session->settings, line, out);
     } else {
         return run_cuda_command(session, line, out);
     }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/alloc.h"
+
 static const char hex_digits[] = "0123456789abcdef";
 
 static int hex_value(int c)
@@ -72,10 +74,11 @@ bool packet_receive(struct connection *connection, struct text *packet)
 {
     for (int c; (c = next_byte(connection)) != EOF;) {
         connection->interrupted |= c == INTERRUPT_BYTE;
-        if (c != '$')
+        if (c != '$' && c != '%')
             continue;
+        connection->is_notification = c == '%';
         const bool sound = read_body(connection, packet);
-        if (!connection->no_acks)
+        if (!connection->no_acks && !connection->is_notification)
             send_all(connection, sound ? "+" : "-", 1);
         if (sound)
             return true;
@@ -99,10 +102,10 @@ bool connection_wants_stop(void *self)
     if (connection->next == connection->end && !fill(connection, MSG_DONTWAIT))
         return true;
     bool interrupted = connection->interrupted;
-    while (connection->next < connection->end)
+    while (connection_has_input(connection) && connection->input[connection->next] != '$')
         interrupted |= connection->input[connection->next++] == INTERRUPT_BYTE;
     connection->interrupted = false;
-    return interrupted;
+    return interrupted || connection_has_input(connection);
 }
 
 void append_hex(struct text *out, const void *bytes, size_t size)
@@ -121,6 +124,13 @@ void append_binary(struct text *out, const void *bytes, size_t size)
         else
             text_append(out, c, 1);
     }
+}
+
+void read_binary(const char *escaped, size_t length, void *bytes, size_t room)
+{
+    for (size_t from = 0, to = 0; from < length && to < room; from++)
+        ((char *)bytes)[to++] =
+            (char)(escaped[from] == '}' && from + 1 < length ? escaped[++from] ^ ' ' : escaped[from]);
 }
 
 bool read_hex_number(const char **at, uint64_t *number)
@@ -146,4 +156,34 @@ bool read_literal(const char **at, const char *literal)
     const bool found = starts_with(*at, literal);
     *at += found ? strlen(literal) : 0;
     return found;
+}
+
+bool read_pair(const char **at, uint64_t *first, uint64_t *second)
+{
+    return read_hex_number(at, first) && read_literal(at, ",") && read_hex_number(at, second);
+}
+
+bool append_part(struct text *out, const char *range, const struct text *whole)
+{
+    uint64_t offset, size;
+    if (!read_pair(&range, &offset, &size))
+        return false;
+    offset = min_u64(offset, whole->length);
+    size = min_u64(min_u64(size, MOST_PACKET_BYTES / 2 - 1), whole->length - offset);
+    text_printf(out, offset + size < whole->length ? "m" : "l");
+    append_binary(out, text_string(whole) + offset, size);
+    return true;
+}
+
+void packet_print(struct connection *connection, const char *text)
+{
+    enum { CHUNK = 2048 };
+    struct text packet = {0};
+    for (size_t done = 0, length = strlen(text); done < length; done += CHUNK) {
+        packet.length = 0;
+        text_append(&packet, "O", 1);
+        append_hex(&packet, text + done, min_u64(length - done, CHUNK));
+        packet_send(connection, &packet);
+    }
+    text_free(&packet);
 }

@@ -4,17 +4,9 @@
  * out whether the user means to stay with one thread, and whether a stop was shown or passed over. */
 #include <inttypes.h>
 
+#include "gdbstub/machine.h"
 #include "gdbstub/session.h"
-
-enum gdb_signal {
-    GDB_NONE,
-    GDB_INT = 2,
-    GDB_ILL = 4,
-    GDB_TRAP = 5,
-    GDB_ABRT = 6,
-    GDB_BUS = 10,
-    GDB_SEGV = 11
-};
+#include "gdbstub/signals.h"
 
 enum { UNSHOWN_HITS_TO_WARN = 2000 };
 
@@ -43,10 +35,17 @@ static enum gdb_signal signal_for_finding(enum finding_kind kind)
 static bool reply_stopped(struct gdb_session *session, enum gdb_signal signal, uint32_t id, const char *why)
 {
     const struct debug_frame frame = registers_of(session, id);
+    const bool is_jit_stop = session->announcing || session->fake_stepped == HOST_THREAD;
     session->stopped = session->memory_thread = id;
-    text_printf(&session->reply, "T%02x%sthread:p%x.%x;07:", signal, why, PROCESS_ID, id);
+    text_printf(&session->reply, "T%02x%sthread:", signal, why);
+    if (is_bridged(session) && id == HOST_THREAD && !is_jit_stop) { /* the bridge knows those threads */
+        text_printf(&session->reply, "p%x.%x;", session->process, session->stop.host_thread);
+        return true;
+    }
+    append_thread_id(session, id, &session->reply);
+    text_printf(&session->reply, ";%02x:", MACHINE_GDB_SP);
     append_hex(&session->reply, &frame.sp, sizeof frame.sp);
-    text_printf(&session->reply, ";10:");
+    text_printf(&session->reply, ";%02x:", MACHINE_GDB_PC);
     append_hex(&session->reply, &frame.pc, sizeof frame.pc);
     text_printf(&session->reply, ";");
     return true;
@@ -64,6 +63,8 @@ static bool reply_watchpoint(struct gdb_session *session, uint32_t id)
     const struct debug_watchpoint *watchpoint = &session->watchpoints.items[session->stop.point].is;
     char why[32];
     snprintf(why, sizeof why, "%s:%" PRIx64 ";", names[watchpoint->accesses], watchpoint->address);
+    if (session->stop.report)
+        packet_print(&session->connection, session->stop.report);
     return reply_stopped(session, GDB_TRAP, id, why);
 }
 
@@ -89,19 +90,26 @@ static bool reply_with_stop(struct gdb_session *session, const struct action *ac
     case DEBUG_IMAGE_LOADED:
     case DEBUG_IMAGE_UNLOADING: return reply_module(session);
     case DEBUG_FINDING:
-        session_print(session, stop->report);
-        return reply_stopped(session, signal_for_finding(stop->finding), id, "");
+        packet_print(&session->connection, stop->report);
+        /* gdb would pass a signal on to a real thread. */
+        return reply_stopped(session, stop->host_thread ? GDB_NONE : signal_for_finding(stop->finding), id,
+                             "");
+    case DEBUG_CALL_FAILED:
+        packet_print(&session->connection, stop->report);
+        return reply_stopped(session, GDB_NONE, id, "");
+    case DEBUG_LAUNCHED: return reply_stopped(session, GDB_NONE, id, "");
     case DEBUG_HISTORY_LOST:
-        session_print(session, "The replay went another way, so the history starts again here.\n");
+        packet_print(&session->connection,
+                     "The replay went another way, so the history starts again here.\n");
         return reply_stopped(session, GDB_NONE, id, "");
     case DEBUG_THREAD_ENDED:
         if (!action->others_run)
             break; /* gdb may only be stepping over a breakpoint */
-        session_print(session, "The thread has ended.\n");
+        packet_print(&session->connection, "The thread has ended.\n");
         return reply_stopped(session, GDB_NONE, id, "");
     case DEBUG_EXITED:
         session->over = true;
-        text_printf(&session->reply, "W%02x;process:%x", stop->status & 0xff, PROCESS_ID);
+        text_printf(&session->reply, "W%02x;process:%x", stop->status & 0xff, session->process);
         return true;
     default: break;
     }
@@ -162,17 +170,25 @@ static void count_unshown_hit(struct gdb_session *session)
     if (session->unshown_hits != UNSHOWN_HITS_TO_WARN)
         return;
     session->unshown_hits++;
-    session_print(session,
-                  "ptxemu: gdb is evaluating this condition itself, one thread at a time, which is slow. "
-                  "A condition on integers alone is evaluated in the emulator.\n");
+    packet_print(&session->connection,
+                 "ptxemu: gdb is evaluating this condition itself, one thread at a time, which is slow. "
+                 "A condition on integers alone is evaluated in the emulator.\n");
+}
+
+/* gdb has an expected module's symbols already, and a bridge sees the real exit. */
+static bool is_news(const struct gdb_session *session, const struct debug_stop *stop)
+{
+    return stop->image ? !stop->image->is_expected : stop->reason != DEBUG_EXITED || !is_bridged(session);
 }
 
 static bool resume(struct gdb_session *session, struct action *action)
 {
     const bool was_announcing = session->announcing;
     session->announcing = false;
-    if (was_announcing && action->id == HOST_THREAD && action->step)
+    if (was_announcing && action->id == HOST_THREAD && action->step) {
+        session->fake_stepped = HOST_THREAD;
         return reply_stopped(session, GDB_TRAP, HOST_THREAD, "");
+    }
     if (should_fake_step(session, action)) {
         session->fake_stepped = action->id;
         session->stop.reason = DEBUG_STEPPED;
@@ -186,7 +202,7 @@ static bool resume(struct gdb_session *session, struct action *action)
     const struct debug_thread thread = thread_of_id(session, action->step ? action->id : session->chosen);
     session->stay |=
         (action->step && !stepping_over) || is_leaving_function(session, thread, action->reverse);
-    const struct debug_request request = {
+    struct debug_request request = {
         .motion = !action->step                       ? DEBUG_CONTINUE
                   : stepping_over && !action->reverse ? DEBUG_STEP_ALONE
                                                       : DEBUG_STEP,
@@ -197,7 +213,13 @@ static bool resume(struct gdb_session *session, struct action *action)
         .arrived = {action->range_end ? is_outside_range : NULL, action},
     };
     session->fake_stepped = 0;
-    session->stop = resume_with_points(session, request);
+    cuda_settings_apply(&session->settings, &request);
+    if (session->entered_kernel.length) {
+        request.entered_kernel = session->entered_kernel.chars;
+        request.host_stops |= DEBUG_AT_FAILED_CALL; /* then there is no launch to wait for */
+    }
+    while (session->stop = resume_with_points(session, request), !is_news(session, &session->stop))
+        request.whole_warp = false;
     count_unshown_hit(session);
     session->stop_shown = session->stay_next = false;
     return reply_with_stop(session, action);
@@ -213,7 +235,8 @@ static bool read_action(const char **at, struct action *action)
     if (kind == 'r' && !read_pair(at, &start, &end))
         return false;
     const bool step = kind == 's' || kind == 'S' || kind == 'r';
-    if ((!step && kind != 'c' && kind != 'C') || (read_literal(at, ":") && !read_thread_id(at, &id)))
+    if ((!step && kind != 'c' && kind != 'C') ||
+        (read_literal(at, ":") && !read_thread_id(action->session, at, &id)))
         return false;
     action->others_run |= !step;
     if (step && !action->step) {
@@ -247,7 +270,7 @@ bool handle_step(struct gdb_session *session, const char *arguments)
 
 bool handle_reverse_continue(struct gdb_session *session, const char *arguments)
 {
-    struct action action = {.reverse = true, .others_run = true, .id = session->chosen};
+    struct action action = {.session = session, .reverse = true, .others_run = true, .id = session->chosen};
     return !*arguments && resume(session, &action);
 }
 

@@ -1,77 +1,44 @@
 /* The socket, and the thread that serves it. */
 #include <arpa/inet.h>
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "gdbstub/gdbstub.h"
 #include "gdbstub/peer.h"
 #include "gdbstub/session.h"
+#include "gdbstub/socket.h"
 
 struct server {
     struct gdb_session session;
-    int listener;
-    char *path; /* to remove once a debugger has connected, or NULL */
+    int listener; /* -1 if we connected to a bridge */
+    char *path;   /* to remove once a debugger has connected, or NULL */
+    char *bridge; /* its path, or NULL */
     pid_t process;
     bool reported_refusal;
 };
+
+static struct server *_Atomic connected_server;
 
 /* Taken before the program can change it. */
 static uid_t starting_user;
 __attribute__((constructor)) static void note_starting_user(void) { starting_user = getuid(); }
 
-static int listen_at(int file, const void *address, socklen_t size)
-{
-    if (file >= 0 && bind(file, address, size) == 0 && listen(file, 1) == 0)
-        return file;
-    const int error = errno;
-    close(file);
-    errno = error;
-    return -1;
-}
-
-static int listen_on_port(const char *port)
-{
-    const struct sockaddr_in address = {.sin_family = AF_INET,
-                                        .sin_port = htons((uint16_t)strtoul(port, NULL, 10)),
-                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    const int file = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), on = 1;
-    setsockopt(file, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    setsockopt(file, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    return listen_at(file, &address, sizeof address);
-}
-
-static void remove_if_abandoned(const struct sockaddr_un *address)
+static void remove_if_abandoned(const char *path)
 {
     struct stat status;
-    if (lstat(address->sun_path, &status) != 0 || !S_ISSOCK(status.st_mode))
+    if (lstat(path, &status) != 0 || !S_ISSOCK(status.st_mode))
         return;
-    const int file = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (connect(file, (const struct sockaddr *)address, sizeof *address) != 0 && errno == ECONNREFUSED)
-        unlink(address->sun_path);
-    close(file);
-}
-
-static int listen_on_path(const char *path, bool arranged)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (strlen(path) >= sizeof address.sun_path) {
-        errno = ENAMETOOLONG;
-        return -1;
-    }
-    memcpy(address.sun_path, path, strlen(path));
-    if (!arranged)
-        remove_if_abandoned(&address);
-    const int file = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    fchmod(file, S_IRUSR | S_IWUSR); /* bind gives the new file this mode, so it is never open to others */
-    return listen_at(file, &address, sizeof address);
+    const int file = socket_connect(path, SOCK_NONBLOCK);
+    if (file >= 0)
+        close(file);
+    else if (errno == ECONNREFUSED)
+        unlink(path);
 }
 
 /* A debugger reads and changes the program's memory, so only the user who started it may be one. */
@@ -106,18 +73,28 @@ static void *serve(void *self)
     struct server *server = self;
     struct gdb_session *session = &server->session;
     struct text packet = {0};
-    const bool connected = accept_debugger(server, &packet);
+    /* A bridge knows our threads by name, and this one bars a proof of deadlock at exit too. */
+    pthread_setname_np(pthread_self(), "ptxemu-debugger");
+    const bool is_bridged = server->listener < 0;
+    if (is_bridged) /* only now that this thread has its name */
+        session->connection = (struct connection){.file = socket_connect(server->bridge, 0), .no_acks = true};
+    const bool connected =
+        is_bridged ? packet_receive(&session->connection, &packet) : accept_debugger(server, &packet);
     if (server->path)
         unlink(server->path);
-    close(server->listener);
+    if (!is_bridged)
+        close(server->listener);
     if (connected) {
+        connected_server = server;
         session_open(session);
         do
             session_answer(session, &packet);
         while (!session->over && packet_receive(&session->connection, &packet));
+        connected_server = NULL;
         session_close(session);
-        close(session->connection.file);
     }
+    if (connected || is_bridged)
+        close(session->connection.file);
     text_free(&packet);
     if (session->kill)
         kill(getpid(), SIGKILL);
@@ -134,10 +111,8 @@ static bool start_thread(struct server *server)
     errno = pthread_create(&thread, NULL, serve, server);
     const bool started = errno == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    if (started) {
-        pthread_setname_np(thread, "ptxemu-debugger"); /* so that it bars a proof of deadlock at exit too */
+    if (started)
         pthread_detach(thread);
-    }
     return started;
 }
 
@@ -162,17 +137,21 @@ static void say_where(int listener, const char *address)
 
 bool gdbstub_start(struct emu_engine *engine, const char *address, bool arranged, struct text *problem)
 {
-    const bool is_port = *address == ':';
-    const int listener = is_port ? listen_on_port(address + 1) : listen_on_path(address, arranged);
-    if (listener < 0 && arranged && errno == EADDRINUSE)
+    const bool is_port = *address == ':',
+               is_bridge = arranged && read_literal(&address, GDBSTUB_BRIDGE_PREFIX);
+    if (!is_port && !arranged)
+        remove_if_abandoned(address);
+    const int listener = is_bridge ? -1
+                         : is_port ? socket_listen_on_port((uint16_t)strtoul(address + 1, NULL, 10))
+                                   : socket_listen(address);
+    if (listener < 0 && !is_bridge && arranged && errno == EADDRINUSE)
         return true;
-    if (listener < 0) {
-        text_printf(problem, "--gdb: cannot listen on %s: %s", address, strerror(errno));
-        return false;
-    }
+    if (listener < 0 && !is_bridge)
+        return text_fail(problem, "--gdb: cannot listen on %s: %s", address, strerror(errno));
     struct server *server = must_calloc(1, sizeof *server);
     server->listener = listener;
     server->path = is_port || arranged ? NULL : must_strdup(address);
+    server->bridge = is_bridge ? must_strdup(address) : NULL;
     server->process = getpid();
     server->session.target = debug_target_create(engine);
     if (!arranged)
@@ -184,4 +163,24 @@ bool gdbstub_start(struct emu_engine *engine, const char *address, bool arranged
     on_exit(at_exit, server);
     debug_await_start(server->session.target);
     return true;
+}
+
+bool gdbstub_shows_host(void)
+{
+    const struct server *server = connected_server;
+    return server && server->bridge;
+}
+
+void gdbstub_note_failure(const char *call, const char *error, bool is_error)
+{
+    const struct server *server = connected_server;
+    if (server)
+        debug_announce_failure(server->session.target, call, error ? error : "an unknown error", is_error);
+}
+
+void gdbstub_note_device(const struct emu_device *device)
+{
+    const struct server *server = connected_server;
+    if (server)
+        debug_add_device(server->session.target, device);
 }

@@ -13,36 +13,6 @@ bool reply_ok(struct gdb_session *session)
     return true;
 }
 
-void session_print(struct gdb_session *session, const char *text)
-{
-    enum { CHUNK = 2048 };
-    struct text packet = {0};
-    for (size_t done = 0, length = strlen(text); done < length; done += CHUNK) {
-        packet.length = 0;
-        text_append(&packet, "O", 1);
-        append_hex(&packet, text + done, min_u64(length - done, CHUNK));
-        packet_send(&session->connection, &packet);
-    }
-    text_free(&packet);
-}
-
-bool read_pair(const char **at, uint64_t *first, uint64_t *second)
-{
-    return read_hex_number(at, first) && read_literal(at, ",") && read_hex_number(at, second);
-}
-
-bool reply_with_part(struct gdb_session *session, const char *range, const struct text *whole)
-{
-    uint64_t offset, size;
-    if (!read_pair(&range, &offset, &size))
-        return false;
-    offset = min_u64(offset, whole->length);
-    size = min_u64(min_u64(size, MOST_PACKET_BYTES / 2 - 1), whole->length - offset);
-    text_printf(&session->reply, offset + size < whole->length ? "m" : "l");
-    append_binary(&session->reply, text_string(whole) + offset, size);
-    return true;
-}
-
 static bool handle_supported(struct gdb_session *session, const char *arguments)
 {
     /* Some builds of gdb cannot read XML. */
@@ -99,6 +69,50 @@ static bool handle_kill(struct gdb_session *session, const char *arguments)
     return handle_detach(session, arguments);
 }
 
+static bool handle_bridged(struct gdb_session *session, const char *arguments)
+{
+    uint64_t process;
+    if (!read_hex_number(&arguments, &process))
+        return false;
+    session->process = (uint32_t)process;
+    session->id_offset = DEVICE_THREAD_BASE;
+    session->settings.host_stops |= DEBUG_AT_HOST_FINDING;
+    return reply_ok(session);
+}
+
+static bool handle_expect(struct gdb_session *session, const char *arguments)
+{
+    struct image_place place;
+    if (!read_hex_number(&arguments, &place.digest) || !read_literal(&arguments, ",") ||
+        !read_pair(&arguments, &place.start, &place.code_end) || place.start < DEBUG_EXPECTED_CODE ||
+        place.start >= DEBUG_CODE_START)
+        return false;
+    debug_expect_image(session->target, place);
+    return reply_ok(session);
+}
+
+static bool handle_enter(struct gdb_session *session, const char *arguments)
+{
+    session->entered_kernel.length = 0;
+    return read_hex_bytes(&arguments, strlen(arguments) / 2, &session->entered_kernel) && reply_ok(session);
+}
+
+static bool handle_host_stop(struct gdb_session *session, UNUSED const char *arguments)
+{
+    session->stopped = HOST_THREAD;
+    session->stop.reason = DEBUG_STEPPED;
+    session->stop_shown = false;
+    return reply_ok(session);
+}
+
+static bool handle_host_reaches(struct gdb_session *session, const char *arguments)
+{
+    uint64_t address;
+    struct emu_buffer buffer;
+    return read_hex_number(&arguments, &address) && emu_find_buffer(address, &buffer) &&
+           (uintptr_t)buffer.bytes == buffer.start && reply_ok(session);
+}
+
 /* The first row whose name begins the packet answers it: by its handler, or with its fixed reply. */
 static const struct {
     const char *name;
@@ -137,6 +151,11 @@ static const struct {
     {"qXfer:threads:read::", handle_thread_list, NULL},
     {"qXfer:exec-file:read:", handle_executable_name, NULL},
     {"qRcmd,", handle_monitor, NULL},
+    {PACKET_BRIDGED, handle_bridged, NULL},
+    {PACKET_EXPECT, handle_expect, NULL},
+    {PACKET_ENTER, handle_enter, NULL},
+    {PACKET_HOST_STOP, handle_host_stop, NULL},
+    {PACKET_HOST_REACHES, handle_host_reaches, NULL},
     {PACKET_CONSOLE, handle_console, NULL},
     {PACKET_COMPLETE, handle_complete, NULL},
 };
@@ -148,6 +167,8 @@ void session_answer(struct gdb_session *session, const struct text *packet)
     while (row < COUNT_OF(packets) && !read_literal(&arguments, packets[row].name))
         row++;
     session->reply.length = 0;
+    if (is_bridged(session)) /* the interrupt was for a run that has ended since */
+        session->connection.interrupted = false;
     if (row < COUNT_OF(packets) && !packets[row].handler) {
         text_printf(&session->reply, "%s", packets[row].reply);
     } else if (row < COUNT_OF(packets) && !packets[row].handler(session, arguments)) {
@@ -160,7 +181,9 @@ void session_answer(struct gdb_session *session, const struct text *packet)
 void session_open(struct gdb_session *session)
 {
     session->last_id = session->memory_thread = session->chosen = session->stopped = HOST_THREAD;
+    session->process = 1;
     write_executable(&session->executable);
+    executable_code(&session->idle_code);
     debug_set_interrupter(session->target, session->connection.file, connection_wants_stop,
                           &session->connection);
 }
@@ -173,5 +196,7 @@ void session_close(struct gdb_session *session)
     points_free(session);
     free(session->threads.items);
     text_free(&session->executable);
+    text_free(&session->idle_code);
+    text_free(&session->entered_kernel);
     text_free(&session->reply);
 }

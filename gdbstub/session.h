@@ -1,12 +1,14 @@
-/* One debugger's conversation. gdb is shown an x86-64 process whose first thread, "host", idles in a tiny
- * executable and announces each module through the JIT interface. */
+/* One debugger's conversation. gdb is shown a process whose first thread, "host", idles in a tiny executable
+ * and announces each module through the JIT interface. Behind a bridge, the host's real threads are there
+ * too, and that one is listed only while it announces. */
 #ifndef GDBSTUB_SESSION_H
 #define GDBSTUB_SESSION_H
 
+#include "debugger/cuda_settings.h"
 #include "debugger/target.h"
 #include "gdbstub/packet.h"
 
-enum { PROCESS_ID = 1, HOST_THREAD = 1 };
+enum { HOST_THREAD = 1 };
 
 /* gdb is slow with many threads, so it hears only of those that have stopped or been chosen. */
 struct known_thread {
@@ -43,7 +45,11 @@ struct gdb_session {
     bool reads_xml, scripted;
     struct console *console;
 
-    struct text executable;
+    uint32_t process, id_offset; /* what gdb calls the process, and adds to our ids for threads */
+    struct cuda_settings settings;
+    struct text entered_kernel; /* which `step` on a launch is to stop in; or empty */
+
+    struct text executable, idle_code;
     ARRAY(struct jit_module) modules;
     uint64_t module_count;
     uint32_t jit_action;
@@ -68,6 +74,8 @@ struct gdb_session {
     uint32_t unshown_hits;
 };
 
+static inline bool is_bridged(const struct gdb_session *session) { return session->id_offset; }
+
 /* Each handler gets what follows its packet's name, and leaves its answer in `reply`. False is an error. */
 typedef bool packet_handler(struct gdb_session *session, const char *arguments);
 
@@ -75,21 +83,17 @@ typedef bool packet_handler(struct gdb_session *session, const char *arguments);
 void session_open(struct gdb_session *session);
 void session_answer(struct gdb_session *session, const struct text *packet);
 void session_close(struct gdb_session *session);
-/* Shows text to the user, while gdb waits for a stop or for a monitor command. */
-void session_print(struct gdb_session *session, const char *text);
 bool reply_ok(struct gdb_session *session);
-/* Two numbers in hex, with a comma between them. */
-bool read_pair(const char **at, uint64_t *first, uint64_t *second);
-/* Answers "OFFSET,LENGTH" of a qXfer packet. */
-bool reply_with_part(struct gdb_session *session, const char *range, const struct text *whole);
 
 /* threads.c */
 packet_handler handle_select, handle_alive, handle_current, handle_first_threads, handle_thread_list,
     handle_thread_name, handle_registers;
 uint32_t id_of_thread(struct gdb_session *session, struct debug_thread thread);
 struct debug_thread thread_of_id(const struct gdb_session *session, uint32_t id);
-/* 0 stands for any or all. */
-bool read_thread_id(const char **at, uint32_t *id);
+/* Each of the host's real threads is HOST_THREAD, and 0 stands for any or all. */
+uint32_t own_thread_id(const struct gdb_session *session, uint64_t gdbs);
+bool read_thread_id(const struct gdb_session *session, const char **at, uint32_t *id);
+void append_thread_id(const struct gdb_session *session, uint32_t id, struct text *out);
 struct debug_frame registers_of(struct gdb_session *session, uint32_t id);
 
 /* modules.c */

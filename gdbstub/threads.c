@@ -1,8 +1,9 @@
-/* Threads as gdb numbers them, and their x86 registers. */
+/* Threads as gdb numbers them, and their registers. */
 #include <string.h>
 
 #include "debugger/cuda_commands.h"
 #include "gdbstub/elf.h"
+#include "gdbstub/machine.h"
 #include "gdbstub/session.h"
 
 enum { MOST_LISTED = 64 };
@@ -54,7 +55,17 @@ uint32_t id_of_thread(struct gdb_session *session, struct debug_thread thread)
     return session->last_id;
 }
 
-bool read_thread_id(const char **at, uint32_t *id)
+void append_thread_id(const struct gdb_session *session, uint32_t id, struct text *out)
+{
+    text_printf(out, "p%x.%x", session->process, id + session->id_offset);
+}
+
+uint32_t own_thread_id(const struct gdb_session *session, uint64_t gdbs)
+{
+    return gdbs > session->id_offset ? (uint32_t)(gdbs - session->id_offset) : gdbs ? HOST_THREAD : 0;
+}
+
+bool read_thread_id(const struct gdb_session *session, const char **at, uint32_t *id)
 {
     uint64_t number = 0;
     const bool in_process = read_literal(at, "p");
@@ -64,7 +75,7 @@ bool read_thread_id(const char **at, uint32_t *id)
     if ((in_process && !read_literal(at, ".")) || read_literal(at, "-1"))
         return true;
     const bool valid = read_hex_number(at, &number);
-    *id = (uint32_t)number;
+    *id = own_thread_id(session, number);
     return valid;
 }
 
@@ -72,7 +83,7 @@ bool handle_select(struct gdb_session *session, const char *arguments)
 {
     uint32_t id;
     const bool general = read_literal(&arguments, "g");
-    if ((!general && !read_literal(&arguments, "c")) || !read_thread_id(&arguments, &id))
+    if ((!general && !read_literal(&arguments, "c")) || !read_thread_id(session, &arguments, &id))
         return false;
     if (id && general)
         session->memory_thread = id;
@@ -85,7 +96,7 @@ bool handle_select(struct gdb_session *session, const char *arguments)
 bool handle_alive(struct gdb_session *session, const char *arguments)
 {
     uint32_t id;
-    if (!read_thread_id(&arguments, &id) || (id != HOST_THREAD && !known_by_id(session, id)))
+    if (!read_thread_id(session, &arguments, &id) || (id != HOST_THREAD && !known_by_id(session, id)))
         return false;
     if (session->stop_shown)
         session->chosen = id;
@@ -94,7 +105,8 @@ bool handle_alive(struct gdb_session *session, const char *arguments)
 
 bool handle_current(struct gdb_session *session, UNUSED const char *arguments)
 {
-    text_printf(&session->reply, "QCp%x.%x", PROCESS_ID, session->stopped);
+    text_printf(&session->reply, "QC");
+    append_thread_id(session, session->stopped, &session->reply);
     return true;
 }
 
@@ -110,16 +122,25 @@ static void refresh_list(struct gdb_session *session)
     if (!session->stop_shown)
         session->chosen = session->stopped;
     session->stop_shown = true;
+    session->entered_kernel.length = 0;
     session->connection.interrupted = false;
     forget_old_threads(session);
+}
+
+static bool lists_host(const struct gdb_session *session)
+{
+    return !is_bridged(session) || session->announcing;
 }
 
 bool handle_first_threads(struct gdb_session *session, UNUSED const char *arguments)
 {
     refresh_list(session);
-    text_printf(&session->reply, "mp%x.%x", PROCESS_ID, HOST_THREAD);
-    for (size_t i = 0; i < session->threads.count; i++)
-        text_printf(&session->reply, ",p%x.%x", PROCESS_ID, session->threads.items[i].id);
+    for (size_t i = !lists_host(session); i <= session->threads.count; i++) {
+        text_printf(&session->reply, session->reply.length ? "," : "m");
+        append_thread_id(session, i ? session->threads.items[i - 1].id : HOST_THREAD, &session->reply);
+    }
+    if (!session->reply.length)
+        text_printf(&session->reply, "l");
     return true;
 }
 
@@ -127,14 +148,17 @@ bool handle_thread_list(struct gdb_session *session, const char *arguments)
 {
     refresh_list(session);
     struct text list = {0};
-    text_printf(&list, "<threads><thread id=\"p%x.%x\" name=\"host\"/>", PROCESS_ID, HOST_THREAD);
-    for (size_t i = 0; i < session->threads.count; i++) {
-        text_printf(&list, "<thread id=\"p%x.%x\" name=\"", PROCESS_ID, session->threads.items[i].id);
-        describe_thread(session->target, session->threads.items[i].thread, &list);
+    text_printf(&list, "<threads>");
+    for (size_t i = !lists_host(session); i <= session->threads.count; i++) {
+        text_printf(&list, "<thread id=\"");
+        append_thread_id(session, i ? session->threads.items[i - 1].id : HOST_THREAD, &list);
+        text_printf(&list, "\" name=\"%s", i ? "" : "host");
+        if (i)
+            describe_thread(session->target, session->threads.items[i - 1].thread, &list);
         text_printf(&list, "\"/>");
     }
     text_printf(&list, "</threads>");
-    const bool valid = reply_with_part(session, arguments, &list);
+    const bool valid = append_part(&session->reply, arguments, &list);
     text_free(&list);
     return valid;
 }
@@ -142,7 +166,7 @@ bool handle_thread_list(struct gdb_session *session, const char *arguments)
 bool handle_thread_name(struct gdb_session *session, const char *arguments)
 {
     uint32_t id;
-    if (!read_thread_id(&arguments, &id))
+    if (!read_thread_id(session, &arguments, &id))
         return false;
     struct text name = {0};
     if (!session->reads_xml)
@@ -163,15 +187,12 @@ struct debug_frame registers_of(struct gdb_session *session, uint32_t id)
 
 bool handle_registers(struct gdb_session *session, UNUSED const char *arguments)
 {
-    enum { RAX = 0, RSP = 7 * 8, RIP = 16 * 8, XMM0 = 276, ALL = 536 };
     const struct debug_frame frame = registers_of(session, session->memory_thread);
     const uint64_t result =
         debug_thread_state(session->target, thread_of_id(session, session->memory_thread)).result;
-    uint8_t bytes[ALL] = {0};
-    memcpy(bytes + RAX, &result, sizeof result);
-    memcpy(bytes + XMM0, &result, sizeof result);
-    memcpy(bytes + RSP, &frame.sp, sizeof frame.sp);
-    memcpy(bytes + RIP, &frame.pc, sizeof frame.pc);
-    append_hex(&session->reply, bytes, sizeof bytes);
+    struct machine_registers registers = {0};
+    machine_set_frame(&registers, frame);
+    machine_set_result(&registers, result);
+    append_hex(&session->reply, &registers, sizeof registers);
     return true;
 }

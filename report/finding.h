@@ -136,6 +136,10 @@ struct finding_log *finding_log_from_environment(void);
 /* Hands each new finding to a function and does nothing else. */
 struct finding_log *finding_log_with_listener(void (*listener)(void *self, const struct finding *finding),
                                               void *self);
+/* Also hands each new finding that is not suppressed to this function, after it has been printed and with no
+ * lock of the log's held. */
+void finding_log_watch(struct finding_log *log, void (*watcher)(void *self, const struct finding *finding),
+                       void *self);
 /* From now on, what has been reported before counts as new. */
 void finding_log_forget(struct finding_log *log);
 void finding_log_destroy(struct finding_log *log);

@@ -39,6 +39,9 @@ struct finding_log {
 
     void (*listener)(void *self, const struct finding *finding);
     void *self;
+    void (*watcher)(void *self, const struct finding *finding);
+    void *watcher_self;
+    uint64_t shown; /* findings that were new and not suppressed */
 
     struct spool *spool; /* NULL if there is a listener */
     struct suppressions suppressions;
@@ -171,6 +174,15 @@ static _Atomic uint32_t epoch;
 
 uint32_t finding_epoch(void) { return epoch; }
 
+void finding_log_watch(struct finding_log *log, void (*watcher)(void *self, const struct finding *finding),
+                       void *self)
+{
+    pthread_mutex_lock(&log->lock);
+    log->watcher = watcher;
+    log->watcher_self = self;
+    pthread_mutex_unlock(&log->lock);
+}
+
 void finding_log_forget(struct finding_log *log)
 {
     pthread_mutex_lock(&log->lock);
@@ -243,6 +255,7 @@ static struct mistake *identify_and_report(struct finding_log *log, const struct
         mistake = ARENA_NEW(&log->arena, struct mistake, 1);
         mistake->fingerprint = fingerprint;
         map_put(&log->by_fingerprint, &mistake->fingerprint, sizeof fingerprint, mistake);
+        log->shown += !rule;
         if (log->listener)
             log->listener(log->self, finding);
         else
@@ -256,6 +269,7 @@ void finding_report(struct finding_log *log, const struct finding *finding)
 {
     const int callers_errno = errno;
     pthread_mutex_lock(&log->lock);
+    const uint64_t shown = log->shown;
     struct text *key = &log->key;
     key->length = 0;
     finding_add_key(key, finding);
@@ -265,6 +279,9 @@ void finding_report(struct finding_log *log, const struct finding *finding)
     else
         map_put(&log->by_key, arena_copy(&log->arena, key->chars, key->length), key->length,
                 identify_and_report(log, finding));
+    const bool is_watched = log->watcher && log->shown != shown;
     pthread_mutex_unlock(&log->lock);
+    if (is_watched)
+        log->watcher(log->watcher_self, finding);
     errno = callers_errno;
 }

@@ -8,6 +8,7 @@
 #include "report/demangle.h"
 #include "report/output.h"
 #include "report/source_text.h"
+#include "report/symbols.h"
 #include "report/tensor.h"
 
 enum { LONGEST_SOURCE_LINE = 160, INNER_FRAMES_SHOWN = 12, OUTER_FRAMES_SHOWN = 4 };
@@ -83,6 +84,16 @@ static void add_frame(struct text *out, const struct place_frame *frame, size_t 
     }
     add_position(out, frame);
     text_printf(out, "%s\n", frame->source.inlined ? " (inlined)" : "");
+}
+
+void word_host_stack(struct text *out, const struct host_stack *stack)
+{
+    struct arena arena = {0};
+    size_t count = 0;
+    const struct place_frame *frames = stack ? symbolize_host_stack(&arena, stack, &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        add_frame(out, &frames[i], i);
+    arena_free(&arena);
 }
 
 static void add_call_stack(struct text *out, const struct place *place)

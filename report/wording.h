@@ -11,6 +11,9 @@ void word_finding(struct text *out, const struct located_finding *located, bool 
 /* Writes them to stderr. */
 void finding_print(const struct located_finding *located);
 
+/* A line for each frame. `stack` may be NULL. */
+void word_host_stack(struct text *out, const struct host_stack *stack);
+
 /* "out-of-bounds write of 4 bytes in scale(float*, int)" */
 void word_headline(struct text *out, const struct finding *finding);
 

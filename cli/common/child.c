@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,6 +40,27 @@ static void restore_signals(const struct signal_state *before)
     sigprocmask(SIG_SETMASK, &before->mask, NULL);
 }
 
+static int gate = -1;
+
+void child_take_gate(void)
+{
+    const char *number = getenv(CHILD_GATE_VARIABLE);
+    gate = number ? (int)strtol(number, NULL, 10) : -1;
+    unsetenv(CHILD_GATE_VARIABLE);
+}
+
+/* Some systems let a process be traced only by its ancestors, or by one that it names and their children. */
+static void pass_gate(void)
+{
+    const pid_t self = getpid();
+    struct ucred debugger;
+    if (getsockopt(gate, SOL_SOCKET, SO_PEERCRED, &debugger, &(socklen_t){sizeof debugger}) == 0)
+        prctl(PR_SET_PTRACER, debugger.pid);
+    if (write(gate, &self, sizeof self) < 0 || TEMP_FAILURE_RETRY(read(gate, &(char){0}, 1)) != 1)
+        _exit(EXIT_FAILURE);
+    close(gate);
+}
+
 /* The child's process id; or -1, with errno. */
 static pid_t start(const char *path, char *const *argv, int output, const struct signal_state *signals)
 {
@@ -50,11 +73,16 @@ static pid_t start(const char *path, char *const *argv, int output, const struct
         prctl(PR_SET_PDEATHSIG, SIGKILL); /* the one signal that we cannot pass on */
         restore_signals(signals);
         dup2(output, STDOUT_FILENO);
+        if (gate >= 0)
+            pass_gate();
         execvp(path, argv);
         error = errno;
         _exit(write(failure[1], &error, sizeof error) < 0);
     }
     close(failure[1]);
+    if (gate >= 0)
+        close(gate);
+    gate = -1;
     const bool started = child > 0 && read(failure[0], &error, sizeof error) == 0;
     close(failure[0]);
     if (child > 0 && !started)

@@ -10,6 +10,13 @@
  * status as waitpid does. Complains and returns false if it cannot be started. */
 bool child_run(const char *path, char *const *argv, int output, int *wait_status);
 
+/* A debugger that wants to trace a program from its start sets this for `ptxemu run`, to the number of a
+ * socket. The child writes its process id there, and waits for a byte before it becomes the program. */
+#define CHILD_GATE_VARIABLE "PTXEMU_INTERNAL_GATE"
+
+/* Takes the variable away, and holds the next child at that gate. */
+void child_take_gate(void);
+
 /* Its stdout; or NULL if it fails. */
 char *child_output(struct arena *arena, const char *path, char *const *argv);
 

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "options/table.h"
 
-enum { STATUS_FOUND_ERROR = 1, STATUS_WRONG_CALL = 2 };
+enum { STATUS_FOUND_ERROR = 1, STATUS_WRONG_CALL = 2, STATUS_SIGNAL_BASE = 128 };
 
 typedef ARRAY(char *) word_list;
 

@@ -60,3 +60,13 @@ bool compile_cuda(const char *source, const char *output, uint32_t compute_capab
     text_free(&nvcc);
     return compiled;
 }
+
+const char *compile_program(struct arena *arena, const char *source, const char *folder,
+                            uint32_t compute_capability, bool for_debugging)
+{
+    const char *name = basename(source);
+    const char *program =
+        arena_printf(arena, "%s/%.*s.out", folder, (int)(strlen(name) - strlen(".cu")), name);
+    const char *const flags[] = {for_debugging ? "-G" : "-lineinfo", "-g", NULL};
+    return compile_cuda(source, program, compute_capability, flags) ? program : NULL;
+}

@@ -6,14 +6,46 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/common/child.h"
 #include "cli/common/complain.h"
+#include "cli/common/program.h"
 #include "cli/common/scratch.h"
+#include "gdbstub/socket.h"
+
+bool debuggee_is_launch(const struct command_line *line)
+{
+    return line->operands.count && strcmp(line->operands.items[0], "launch") == 0 && !line->has_separator;
+}
+
+const char *debuggee_find_gdbserver(struct arena *arena)
+{
+    const char *gdb = program_search(arena, "gdb");
+    const char *beside = gdb ? arena_printf(arena, "%sserver", gdb) : NULL;
+    return beside && access(beside, X_OK) == 0 ? beside : program_search(arena, "gdbserver");
+}
+
+/* In a child, since a seccomp filter may kill whoever tries. */
+static bool may_trace(void)
+{
+    int status;
+    signal(SIGCHLD, SIG_DFL);
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+}
+
+const char *debuggee_host_obstacle(struct arena *arena)
+{
+    if (!may_trace())
+        return "this system forbids tracing (ptrace); in a container, add --cap-add=SYS_PTRACE";
+    return debuggee_find_gdbserver(arena) ? NULL
+                                          : "there is no gdbserver on PATH; install the gdbserver package";
+}
 
 /* The options reach it through their variables. */
 static _Noreturn void become_program(struct debuggee *debuggee, const struct command_line *line)
@@ -21,9 +53,8 @@ static _Noreturn void become_program(struct debuggee *debuggee, const struct com
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     signal(SIGINT, SIG_IGN); /* Ctrl-C is the debugger's */
     setenv(SETTINGS_ARRANGED_VARIABLE, debuggee->socket, true);
-    const bool is_launch = strcmp(line->operands.items[0], "launch") == 0 && !line->has_separator;
     word_list words = {0};
-    if (!is_launch) {
+    if (!debuggee_is_launch(line)) {
         ARRAY_PUSH(words, "run");
         ARRAY_PUSH(words, "--");
     }
@@ -34,16 +65,7 @@ static _Noreturn void become_program(struct debuggee *debuggee, const struct com
     _exit(status);
 }
 
-int debuggee_connect(const struct debuggee *debuggee)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", debuggee->socket);
-    const int file = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connect(file, (const struct sockaddr *)&address, sizeof address) == 0)
-        return file;
-    close(file);
-    return -1;
-}
+int debuggee_connect(const struct debuggee *debuggee) { return socket_connect(debuggee->socket, 0); }
 
 static bool is_listening(const struct debuggee *debuggee)
 {

@@ -17,8 +17,15 @@ struct debuggee {
     struct arena arena;
 };
 
-/* The operands are a program; or a launch, if they begin with that word and no "--" precedes it. Returns at
- * the first CUDA call. False, after a complaint, if the program ends before that. */
+/* The operands are a program; or a launch, if they begin with that word and no "--" precedes it. */
+bool debuggee_is_launch(const struct command_line *line);
+
+/* The gdbserver beside gdb, or else on PATH; or NULL. */
+const char *debuggee_find_gdbserver(struct arena *arena);
+/* Why host code cannot be debugged here, with the remedy; or NULL. */
+const char *debuggee_host_obstacle(struct arena *arena);
+
+/* Returns at the first CUDA call. False, after a complaint, if the program ends before that. */
 bool debuggee_start(struct debuggee *debuggee, const struct command_line *line);
 
 /* A connection to its stub, or -1. */

@@ -1,6 +1,7 @@
 /* `ptxemu run`: starts a program with our runtime in place of NVIDIA's, and judges how it went. */
 #include "cli/run/run.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -51,20 +52,13 @@ static bool choose_card(struct program_run *run)
     return chosen;
 }
 
-static const char *compile_program(struct program_run *run, const char *source)
-{
-    const char *name = basename(source);
-    const char *program = arena_printf(&run->arena, "%s/%.*s.out", run->collector.scratch,
-                                       (int)(strlen(name) - strlen(".cu")), name);
-    const char *const flags[] = {run->settings.gdb ? "-G" : "-lineinfo", "-g", NULL};
-    return compile_cuda(source, program, run->compute_capability, flags) ? program : NULL;
-}
-
 /* Its path, or NULL. */
 static const char *prepare_program(struct program_run *run)
 {
     const char *name = run->argv[0];
-    const char *compiled = is_cuda_source(name) ? compile_program(run, name) : NULL;
+    const char *compiled = is_cuda_source(name) ? compile_program(&run->arena, name, run->collector.scratch,
+                                                                  run->compute_capability, run->settings.gdb)
+                                                : NULL;
     if ((is_cuda_source(name) && !compiled) || !preload_runtime(&run->arena, run->collector.scratch))
         return NULL;
     /* PATH now has our nvidia-smi. */
@@ -81,6 +75,7 @@ static bool run_program(struct program_run *run)
     if (!run->settings.gdb) /* a kernel that a debugger has stopped is not slow */
         progress_line_open(&progress);
     orphans_adopt(&run->orphans);
+    child_take_gate();
     const bool started = child_run_with_display(path, run->argv, STDOUT_FILENO,
                                                 progress.board ? &progress.display : NULL, &run->wait_status);
     progress_line_close(&progress);
@@ -96,8 +91,9 @@ static int supervise(struct program_run *run)
                          choose_card(run) && run_program(run);
     collector_gather(collector);
     /* Leaving a debugger kills the program, which is no news to its user. */
-    collector->is_quiet |=
-        run->settings.gdb && WIFSIGNALED(run->wait_status) && !summary_errors(&collector->summary);
+    collector->is_quiet |= run->settings.gdb && WIFSIGNALED(run->wait_status) &&
+                           (WTERMSIG(run->wait_status) == SIGKILL || WTERMSIG(run->wait_status) == SIGTERM) &&
+                           !summary_errors(&collector->summary);
     if (started)
         ending_note_status(&collector->summary, run->wait_status, !collector->is_quiet);
     else

@@ -38,7 +38,7 @@ static const struct console_command {
     {"delete", "d", command_delete, 0, "[N...]", "remove breakpoints and watchpoints"},
     {"print", "p", command_print, 0, "[/x] EXPRESSION",
      "show a value; *p@4 is four elements, %r1 a register"},
-    {"set", "", command_set, 0, "var NAME = EXPRESSION", "change a variable"},
+    {"set", "", command_set, 0, "var NAME = EXPRESSION", "change a variable; or `set cuda ...`"},
     {"x", "", command_examine, 0, "[/N{x,d,u,f}{b,h,w,g}] ADDRESS", "dump memory"},
     {"backtrace", "bt", command_backtrace, 0, "", "list the thread's calls"},
     {"where", "", command_backtrace, 0, "", "the same"},
@@ -216,7 +216,8 @@ static void offer_variables(const struct console *console, const char *start, st
 
 void console_complete(struct console *console, const char *line, struct text *out)
 {
-    static const char *const lists[] = {"kernels", "blocks", "threads", "warps", "lanes", "registers"};
+    static const char *const lists[] = {"devices", "kernels", "blocks",   "threads",
+                                        "warps",   "lanes",   "registers"};
     const char *start = strchr(line, '\0');
     const bool first_word = !strchr(line, ' ');
     while (start > line && (first_word || isalnum((unsigned char)start[-1]) || start[-1] == '_'))
@@ -228,7 +229,7 @@ void console_complete(struct console *console, const char *line, struct text *ou
         const bool cuda = take_word(&line, "cuda");
         for (size_t i = 0; i < (cuda ? COUNT_OF(lists) : COUNT_OF(topics)); i++)
             offer(out, start, cuda ? lists[i] : topics[i].name);
-        offer(out, start, cuda ? lists[0] : "cuda");
+        offer(out, start, cuda ? "launch" : "cuda");
     } else if (!strstr(line, " if ") &&
                (take_word(&line, "break") || take_word(&line, "b") || take_word(&line, "tbreak"))) {
         offer_functions(console, start, out);

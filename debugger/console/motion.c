@@ -55,6 +55,7 @@ static struct debug_stop resume(struct console *console, struct debug_request re
 {
     request.thread = console->focus;
     request.whole_warp = true;
+    cuda_settings_apply(&console->settings, &request);
     const struct debug_stop stop = resume_at_points(console, request);
     console->started |= !request.reverse;
     console->focus = stop.thread;
@@ -76,9 +77,10 @@ static bool report_stop(struct console *console, const struct debug_stop *stop,
         console->outcome = CONSOLE_RELEASE;
         return true;
     }
-    const char *text = stop->reason == DEBUG_FINDING ? stop->report : messages[stop->reason];
+    const char *text = stop->report ? stop->report : messages[stop->reason];
     text_printf(console->out, "%s", text ? text : "");
-    show_stop(console, stop, before);
+    if (!stop->host_thread)
+        show_stop(console, stop, before);
     return true;
 }
 

@@ -25,6 +25,8 @@ bool command_print(struct console *console, const char *arguments, UNUSED int va
 
 bool command_set(struct console *console, const char *arguments, UNUSED int variant)
 {
+    if (take_word(&(const char *){arguments}, "cuda"))
+        return cuda_settings_set(&console->settings, arguments, console->out);
     if ((!take_word(&arguments, "var") && !take_word(&arguments, "variable")) || !strchr(arguments, '='))
         return console_error(console, "Usage: set var NAME = EXPRESSION");
     const struct debug_scope scope = current_scope(console);

@@ -4,6 +4,7 @@
 
 #include "debugger/console/console.h"
 #include "debugger/cuda_commands.h"
+#include "debugger/cuda_settings.h"
 #include "debugger/expression.h"
 
 /* One address of a breakpoint. */
@@ -36,6 +37,7 @@ struct console {
     struct debug_thread focus;
     size_t level; /* of the chosen frame */
     bool started;
+    struct cuda_settings settings;
     ARRAY(struct point *) points;
     uint32_t last_number, values_printed;
     uint32_t next_listed; /* the line that a bare `list` goes on from, or 0 */

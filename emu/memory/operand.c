@@ -125,7 +125,7 @@ void emu_note_fault(struct emu_device *device, enum emu_status status)
 bool emu_observes_host_operations(const struct emu_engine *engine)
 {
     for (const struct observer *each = engine->observers; each; each = each->next)
-        if (each->on_host_operation)
+        if (each->on_host_operation || each->after_host_operation)
             return true;
     return false;
 }

@@ -49,6 +49,11 @@ void emu_observe_host_operation(struct emu_engine *engine, const struct emu_host
     NOTIFY(engine->observers, on_host_operation, operation, id);
 }
 
+void emu_observe_host_results(struct emu_engine *engine, const struct emu_host_operation *operation)
+{
+    NOTIFY(engine->observers, after_host_operation, operation);
+}
+
 void observe_launch_begin(struct launch *launch)
 {
     struct emu_engine *engine = launch->device->engine;

@@ -133,6 +133,8 @@ struct observer {
     void (*on_host_write)(void *self, const struct buffer *buffer, uint64_t address, uint64_t size);
     /* `id` is 0 unless the operation has a `work`. */
     void (*on_host_operation)(void *self, const struct emu_host_operation *operation, struct emu_work_id id);
+    /* Its results are in memory. */
+    void (*after_host_operation)(void *self, const struct emu_host_operation *operation);
     /* The program has ended: time for a summary. */
     void (*on_finish)(void *self);
     /* The engine is being destroyed. */

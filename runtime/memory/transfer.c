@@ -116,8 +116,8 @@ static struct emu_rows rows_of(const struct region *region, struct cudaExtent ex
                              region->row_pitch, region->slice_pitch, .name = NULL};
 }
 
-static void notify_tools(const struct transfer *transfer, struct transfer_origin origin,
-                         struct emu_work *work, const uint8_t *to, const uint8_t *from)
+static void perform_observed(const struct transfer *transfer, struct transfer_origin origin,
+                             struct emu_work *work, uint8_t *to, const uint8_t *from)
 {
     const struct emu_rows read = rows_of(&transfer->from, transfer->extent),
                           written = rows_of(&transfer->to, transfer->extent);
@@ -132,6 +132,15 @@ static void notify_tools(const struct transfer *transfer, struct transfer_origin
                                                  .caller = origin.caller,
                                                  .work = work};
     emu_observe_host_operation(process()->engine, &operation);
+    const struct cudaExtent extent = transfer->extent;
+    const uint64_t size = extent.width * extent.height * extent.depth;
+    if (transfer->is_fill && transfer->value == 0 && size == span_of(&transfer->to, extent)) {
+        emu_zero(transfer->to.address, to, size);
+    } else {
+        emu_prepare_overwrite(transfer->to.address, size, transfer->from.address);
+        move_rows(transfer, to, from);
+    }
+    emu_observe_host_results(process()->engine, &operation);
 }
 
 /* Resolves both sides afresh: either may have been freed since the call. */
@@ -141,17 +150,8 @@ static void perform(const struct transfer *transfer, struct transfer_origin orig
     uint8_t *to = resolve(&transfer->to, transfer->extent, true, origin.call);
     const uint8_t *from =
         transfer->is_fill ? NULL : resolve(&transfer->from, transfer->extent, false, origin.call);
-    if (to && (from || transfer->is_fill)) {
-        notify_tools(transfer, origin, work, to, from);
-        const struct cudaExtent extent = transfer->extent;
-        const uint64_t size = extent.width * extent.height * extent.depth;
-        if (transfer->is_fill && transfer->value == 0 && size == span_of(&transfer->to, extent)) {
-            emu_zero(transfer->to.address, to, size);
-        } else {
-            emu_prepare_overwrite(transfer->to.address, size, transfer->from.address);
-            move_rows(transfer, to, from);
-        }
-    }
+    if (to && (from || transfer->is_fill))
+        perform_observed(transfer, origin, work, to, from);
     emu_memory_release();
 }
 

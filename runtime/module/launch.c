@@ -164,6 +164,7 @@ static struct launch_operation *make_operation(const struct kernel_launch *launc
         .order = next_order(launch->priority),
         .library_call =
             view->is_vendors && !launch->library_call ? host_stack_capture() : launch->library_call,
+        .launcher = process()->settings.gdb ? host_stack_capture() : NULL,
         .done = on_done,
         .self = operation,
     };

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "gdbstub/gdbstub.h"
 #include "runtime/process/context.h"
 #include "runtime/process/error_log.h"
 #include "runtime/process/last_error.h"
@@ -65,9 +66,21 @@ static cudaError_t as_returned(cudaError_t error)
     return error == cudaErrorInvalidDeviceFunction ? cudaErrorInvalidResourceHandle : cudaErrorInvalidValue;
 }
 
+static void tell_debugger(cudaError_t result)
+{
+    if (result != cudaSuccess)
+        gdbstub_note_failure(thread.chevrons ? "A launch" : call_name(),
+                             call_is_driver() ? driver_error_name(result) : error_name(result),
+                             result != cudaErrorNotReady);
+    else if (thread.flags & CALL_USES_DEVICE)
+        process_follow_work();
+}
+
 cudaError_t call_end(cudaError_t result)
 {
     result = as_returned(result);
+    if (process_has_started() && process()->settings.gdb && !process_is_ending())
+        tell_debugger(result);
     if (result != cudaSuccess && result != cudaErrorNotReady && !call_is_driver())
         last_error_set(result);
     thread.kernel = NULL;

@@ -88,6 +88,19 @@ void process_drain_until_stalled(void)
         nanosleep(&(struct timespec){.tv_nsec = DRAIN_PAUSE_NS}, NULL);
 }
 
+void process_follow_work(void)
+{
+    enum { MOST_PAUSES = 10000 }; /* counted, not timed, since the debugger's stops must not count */
+    static atomic_bool gave_up;
+    if (!gdbstub_shows_host())
+        return;
+    const uint64_t stalls = emu_stall_count();
+    for (int pauses = gave_up ? 0 : MOST_PAUSES;
+         pauses && queue_running_count() && emu_stall_count() == stalls; pauses--)
+        nanosleep(&(struct timespec){.tv_nsec = DRAIN_PAUSE_NS}, NULL);
+    gave_up = queue_running_count() > 0;
+}
+
 /* A card would drop the work that is left, and with it any sign of a bug in it. */
 static void finish_work(void (*drain)(void))
 {
@@ -177,8 +190,10 @@ static cudaError_t open_devices(void)
     TRY(devices_choose(getenv("CUDA_VISIBLE_DEVICES"), state.settings.devices, indices, &count));
     state.settings.devices = count;
     state.devices = must_calloc(count, sizeof *state.devices);
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
         device_open(&state.devices[i], (int)i, indices[i]);
+        gdbstub_note_device(state.devices[i].emu);
+    }
     return cudaSuccess;
 }
 

@@ -66,6 +66,7 @@ static void end_run(struct routine_run *run, struct emu_work *work)
         const struct unwritten_bytes *bytes = &run->unwritten.items[i];
         emu_mark_unwritten(bytes->address, bytes->size, bytes->mask);
     }
+    emu_observe_host_results(process()->engine, &operation);
     const bool is_bad_access = run->status > EMU_UNSUPPORTED;
     if (is_bad_access && process()->settings.engine.keep_going)
         run->status = EMU_OK;

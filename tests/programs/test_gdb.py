@@ -73,7 +73,7 @@ def test_calls_recursion_and_inlining(gdb, tour):
     follow(
         gdb,
         [tour, "calls"],
-        ("break calls if blockIdx.x == 1 && threadIdx.x == 5", "pending"),
+        ("break calls if blockIdx.x == 1 && threadIdx.x == 5", "Breakpoint 1 at"),
         ("run", "block (1,0,0) thread (5,0,0)", "calls (out=0x", "count=80", place("calls")),
         (f"until {place('call-factorial')}", "@call-factorial"),
         ("info locals", "digits = {45, 46, 47}", "i = 45", "shade = dark"),
@@ -473,7 +473,7 @@ def test_wrong_calls(ptxemu, tour, tmp_path):
     (tmp_path / "file").write_text("kept")
     assert "cannot listen" in ptxemu("run", "--gdb", tmp_path / "file", tour).stderr
     assert (tmp_path / "file").read_text() == "kept"
-    outcome = ptxemu("gdb", "true")
+    outcome = ptxemu("debug", "true")
     assert outcome.status == 2 and "nothing to debug" in outcome.stderr
 
 
