@@ -160,7 +160,8 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 {
     ENTER(uuid && device);
     uint32_t index = 0;
-    while (index < device_count && strcasecmp(devices[index].uuid, uuid) != 0)
+    const size_t omitted = starts_with(uuid, "GPU-") ? 0 : strlen("GPU-");
+    while (index < device_count && strcasecmp(devices[index].uuid + omitted, uuid) != 0)
         index++;
     return give_device(device, index);
 }

@@ -155,10 +155,10 @@ def skip_triton_timings(driver: Any) -> None:
     driver.CudaDriver.clear_cache = lambda _, cache: None
 
 
-def prepare_jax(hardware: Any) -> None:
+def prepare_jax(_plugin: Any) -> None:
     from ptxemu_hooks import xla
 
-    xla.prepare(hardware)
+    xla.prepare()
 
 
 def prepare_warp(config: Any) -> None:
@@ -177,7 +177,8 @@ ADJUSTMENTS: dict[str, Callable[[Any], None]] = {
     "_pytest.config": add_pytest_plugin,
     "cupy": give_cupy_arrays_bounds,
     "cupy.cuda.compiler": prepare_cupy_compiler,
-    "jax._src.hardware_utils": prepare_jax,
+    "jax_plugins.xla_cuda12": prepare_jax,
+    "jax_plugins.xla_cuda13": prepare_jax,
     "numba.cuda.cudadrv.driver": prepare_numba_driver,
     "numba.cuda.debuginfo": let_numba_lines_link,
     "numba.cuda.dispatcher": give_numba_lines,

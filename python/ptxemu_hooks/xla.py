@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 from typing import Any
 
 # The program's own flags come later, and so win.
@@ -20,14 +21,12 @@ VARIABLES = {
 }
 
 
-def find_card() -> bool:
-    """Called as JAX starts its CUDA backend, which stops using a stream for good after one error."""
-    ctypes.CDLL("libptxemu-runtime.so").ptxemu_test_contain_faults()
-    return True
-
-
-def prepare(hardware: Any) -> None:
-    hardware.has_visible_nvidia_gpu = find_card  # it looks for /dev/nvidia0
+def prepare() -> None:
+    """For the moment before JAX loads its CUDA plugin. Until then the program may assign to the variables."""
     for name, value in VARIABLES.items():
         os.environ.setdefault(name, value)
     os.environ["XLA_FLAGS"] = " ".join((*FLAGS, os.environ.get("XLA_FLAGS", "")))
+    # XLA stops using a stream for good after one error.
+    ctypes.CDLL("libptxemu-runtime.so").ptxemu_test_contain_faults()
+    hardware: Any = sys.modules["jax._src.hardware_utils"]
+    hardware.has_visible_nvidia_gpu = lambda: True  # it looks for /dev/nvidia0

@@ -37,7 +37,7 @@ static int set_stream(void *handle, void *stream)
     if (!is_in_xla(__builtin_return_address(0)))
         return real_set_stream(handle, stream);
     call_report(FINDING_UNSUPPORTED, FINDING_ERROR, "cuDNN cannot run under ptxemu",
-                "the program asks XLA for it by name, as with implementation='cudnn'; choose another");
+                "XLA turns to it for implementation='cudnn', or if a flag allows closed libraries");
     return CUDNN_SUCCESS;
 }
 

@@ -21,6 +21,8 @@ assert nvml.nvmlDeviceGetHandleByPciBusId_v2(text, byref(other)) == 0 and other.
 assert driver.cuDeviceGetUuid(text, 0) == 0
 name = f"GPU-{uuid.UUID(bytes=text.raw[:16])}".encode()
 assert nvml.nvmlDeviceGetUUID(card, text, 96) == 0 and text.value == name
+for spelling in name, name[4:]:
+    assert nvml.nvmlDeviceGetHandleByUUID(spelling, byref(other)) == 0 and other.value == card.value
 """,
     "memory as CUDA's": """
 memory, free, total = (c_uint64 * 3)(), c_size_t(), c_size_t()

@@ -157,6 +157,17 @@ def test_kernel_strings_are_placed_in_the_program_or_else_copied(run, fresh, tmp
     assert copies == ["fifth(line);\nfourth(line);\n", "made(elsewhere);"]
 
 
+def test_a_streams_memory_needs_no_current_context(run):
+    """XLA frees arrays from threads that have none."""
+    script = """from ctypes import *
+cuda, context, stream, memory = CDLL("libcuda.so.1"), c_void_p(), c_void_p(), c_void_p()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(context), 0), cuda.cuCtxSetCurrent(context)
+cuda.cuStreamCreate(byref(stream), 0), cuda.cuCtxSetCurrent(None)
+print(cuda.cuMemAllocAsync(byref(memory), 4, stream))
+print(cuda.cuMemFreeAsync(memory, None), cuda.cuMemFreeAsync(memory, stream))"""
+    assert run("python3", "-c", script).stdout == "0\n201 0\n"
+
+
 MISUSE = """import ctypes, threading
 cuda = ctypes.{library}("libcudart.so.13")
 def misuse():

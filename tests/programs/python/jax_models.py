@@ -1,10 +1,13 @@
 """Ordinary JAX on the emulated card, against JAX's CPU backend."""
 
+import os
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from scenarios import floats, main, rng, scenario
 
+os.environ["XLA_FLAGS"] = "--xla_cpu_enable_fast_min_max=false"  # must not displace ptxemu's
 CPU = jax.devices("cpu")[0]
 
 
