@@ -94,6 +94,7 @@ struct finding_other {
     size_t frame_count;
     const struct host_stack *host; /* its place, if it has no device frames or this is a library's call */
     uint32_t block[3], thread[3];
+    bool thread_is_unknown; /* though it has a kernel */
 };
 
 /* Pointers are borrowed for the call. All but kind, severity and message may be left zero. */

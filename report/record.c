@@ -123,8 +123,10 @@ static json_t *other_value(const struct located_finding *located)
     set_name(object, "kernel", other->kernel, demangle);
     set_string(object, "file", own ? own->source.file : NULL);
     set_nonzero(object, "line", own ? own->source.line : 0);
-    json_object_set_new(object, "block", index_value(other->kernel != NULL, other->block));
-    json_object_set_new(object, "thread", index_value(other->kernel != NULL, other->thread));
+    json_object_set_new(object, "block",
+                        index_value(other->kernel && !other->thread_is_unknown, other->block));
+    json_object_set_new(object, "thread",
+                        index_value(other->kernel && !other->thread_is_unknown, other->thread));
     json_object_set_new(object, "stack", stack_value(&located->other));
     return object;
 }

@@ -277,7 +277,7 @@ static void add_other_access(struct text *out, const struct located_finding *loc
     }
     text_printf(out, "\n");
     add_place_and_source(out, &located->other);
-    if (other->kernel) {
+    if (other->kernel && !other->thread_is_unknown) {
         add_thread(out, other->block, other->thread);
         text_printf(out, "\n");
     }

@@ -6,14 +6,24 @@ static struct {
     struct emu_engine *engine;
     struct emu_predecessors host;     /* what the host has waited for */
     struct emu_predecessors finished; /* in any queue */
+    /* Work is counted in two generations. The newer follows all work up to `pending_floor`, so once the older
+     * has finished, that is settled. */
+    size_t unfinished[2];
+    uint32_t newer;
+    uint64_t pending_floor, settled;
 } known;
+
+struct counted_work {
+    struct emu_work work;
+    size_t *count; /* NULL until it is in a queue */
+};
 
 void stream_order_start(struct emu_engine *engine) { known.engine = engine; }
 bool stream_order_is_kept(void) { return known.engine != NULL; }
 
 struct emu_work *stream_order_new_work(void)
 {
-    return known.engine ? must_calloc(1, sizeof(struct emu_work)) : NULL;
+    return known.engine ? must_calloc(1, sizeof(struct counted_work)) : NULL;
 }
 
 void stream_order_follow_all(struct operation *operation)
@@ -55,8 +65,23 @@ static void join_queue(struct emu_predecessors *into, const struct queue *queue)
         join(into, queue->group->finished[queue->kind == QUEUE_LEGACY ? QUEUE_BLOCKING : QUEUE_LEGACY]);
 }
 
+static void count_work(struct counted_work *counted)
+{
+    if (counted->count)
+        return;
+    for (uint32_t turn = 0; turn < 2 && !known.unfinished[!known.newer]; turn++) {
+        known.settled = known.pending_floor;
+        known.pending_floor = known.host.floor;
+        known.newer = !known.newer;
+    }
+    counted->work.settled = known.settled;
+    counted->count = &known.unfinished[known.newer];
+    ++*counted->count;
+}
+
 void stream_order_follow_queue(struct operation *operation, const struct queue *queue)
 {
+    count_work((struct counted_work *)operation->work);
     join(&operation->work->predecessors, &known.host);
     join_queue(&operation->work->predecessors, queue);
 }
@@ -92,6 +117,9 @@ void stream_order_retire(struct operation *operation)
     }
     for (size_t i = 0; i < operation->successors.count; i++)
         join(&operation->successors.items[i]->work->predecessors, done);
+    size_t *count = ((struct counted_work *)operation->work)->count;
+    if (count)
+        --*count;
     emu_predecessors_clear(&operation->work->predecessors);
     free(operation->work);
 }

@@ -21,6 +21,7 @@ FLAGS = {
     "lockstep": ["-arch=compute_60"],
 }
 ALSO_WITH_DEBUG = ("threads", "memory_model", "values", "waits", "barriers", "bounds")
+RACE_SOURCES = ("threads", "memory_model", "streams", "nested")
 
 
 @dataclass
@@ -113,11 +114,20 @@ def test_verdict_does_not_depend_on_the_order(play, name, seed):
     assert play(name, suffix="_fixed", options=options).findings == []
 
 
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if SCENARIOS[name].source in RACE_SOURCES])
+def test_verdict_does_not_depend_on_the_workers(play, name):
+    scenario, options = SCENARIOS[name], ("--check", "sync,race", "--workers", "4")
+    assert play(name, suffix="_fixed" if scenario.has_bug else "", options=options).findings == []
+    if scenario.has_bug and {kind for kind, _ in scenario.marks} == {"race"}:
+        places = places_of(play(name, options=options).findings)
+        assert places and places <= scenario.marks | scenario.may_mark
+
+
 @pytest.mark.parametrize("mode", ["-lineinfo", "-G"])
 def test_race_shows_both_accesses_with_thread_and_stack(play, mode):
     lines = (FOLDER / "threads.cu").read_text().splitlines()
     first, second = (number for number, line in enumerate(lines, 1) if line.endswith(" call"))
-    outcome = play("through_calls", mode)
+    outcome = play("through_calls", mode, options=("--check", "race", "--workers", "1"))
     (error,) = outcome.errors
     other = error["other"]
     assert (error["block"], error["stack"][-1]["line"]) == ([1, 0, 0], second)
@@ -133,21 +143,19 @@ def test_checks_are_off_by_default(play, name):
     assert (outcome.status, outcome.findings) == (0, [])
 
 
-def test_race_check_that_forgets_says_so(play, environment):
-    environment["UNORDERED"] = "1"
-    outcome = play("more_copies_than_are_remembered")
-    assert (outcome.status, [error["kind"] for error in outcome.errors]) == (1, ["incomplete"])
-
-
-def test_race_check_that_gives_up_fails_the_run(ptxemu, tmp_path):
-    stores = "st.global.u32 [%a], 1;\n" * 16385
+def test_race_is_found_among_more_places_than_are_numbered(ptxemu, tmp_path):
+    stores = "st.global.u32 [%a], 1;\n" * 16385 + "mov.u32 %t, %tid.x;\nst.global.u32 [%a+4], %t;\n"
     source = tmp_path / "places.ptx"
     source.write_text(
         ".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry places(.param .u64 p) {\n"
-        f".reg .u64 %a;\nld.param.u64 %a, [p];\n{stores}}}\n"
+        f".reg .u64 %a;\n.reg .u32 %t;\nld.param.u64 %a, [p];\n{stores}}}\n"
     )
-    done = ptxemu("launch", "--check", "race", source, "places", "--grid", 1, "--block", 1, "u32:zeros:1")
-    assert done.status == 1 and "the race check is incomplete" in done.stderr, done.stderr
+    alone, racing = (
+        ptxemu("launch", "--check", "race", source, "places", "--grid", 1, "--block", threads, "u32:zeros:2")
+        for threads in (1, 2)
+    )
+    assert alone.status == 0 and "race" not in alone.stderr, alone.stderr
+    assert racing.status == 1 and "places.ptx:16394" in racing.stderr, racing.stderr
 
 
 def test_store_buffering_with_sc_fences_on_several_workers(play):

@@ -1,5 +1,6 @@
 #include "tools/race/clock.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -9,22 +10,22 @@ struct clock {
     uint32_t bits;
     uint32_t epoch;  /* holds for all of them */
     uint32_t latest; /* the greatest epoch in it */
-    uint32_t references;
-    uint64_t digest;         /* of its contents */
-    uint64_t covered;        /* the digest of a clock that it has been found to include */
-    struct clock *halves[2]; /* each lies anywhere within its half */
+    _Atomic uint32_t references;
+    uint64_t digest;          /* of its contents */
+    _Atomic uint64_t covered; /* the digest of a clock that it has been found to include */
+    struct clock *halves[2];  /* each lies anywhere within its half */
 };
 
 static struct clock *keep(struct clock *clock)
 {
     if (clock)
-        clock->references++;
+        atomic_fetch_add_explicit(&clock->references, 1, memory_order_relaxed);
     return clock;
 }
 
 static void drop(struct clock *clock)
 {
-    if (!clock || --clock->references)
+    if (!clock || atomic_fetch_sub_explicit(&clock->references, 1, memory_order_acq_rel) > 1)
         return;
     drop(clock->halves[0]);
     drop(clock->halves[1]);
@@ -37,10 +38,10 @@ static bool spans(const struct clock *clock, uint64_t agent)
 }
 static uint32_t half_of(const struct clock *clock, uint64_t agent) { return agent >> (clock->bits - 1) & 1; }
 
-bool clock_knows(const struct clock *clock, uint64_t agent, uint32_t epoch)
+bool clock_knows_all(const struct clock *clock, uint64_t first, uint32_t bits, uint32_t epoch)
 {
-    for (; clock && epoch < clock->latest && spans(clock, agent);
-         clock = clock->halves[half_of(clock, agent)])
+    for (; clock && clock->bits >= bits && epoch < clock->latest && spans(clock, first);
+         clock = clock->halves[half_of(clock, first)])
         if (epoch < clock->epoch)
             return true;
     return false;
@@ -87,7 +88,7 @@ static struct clock *join_apart(struct clock *a, struct clock *b)
 
 static bool is_seen_to_include(const struct clock *a, const struct clock *b)
 {
-    return a->digest == b->digest || a->covered == b->digest ||
+    return a->digest == b->digest || atomic_load_explicit(&a->covered, memory_order_relaxed) == b->digest ||
            (a->bits >= b->bits && spans(a, b->first) && a->epoch >= b->latest);
 }
 
@@ -122,7 +123,7 @@ static struct clock *join(struct clock *a, struct clock *b)
         return keep(b);
     struct clock *wide = a->bits >= b->bits ? a : b, *narrow = wide == a ? b : a;
     struct clock *joined = spans(wide, narrow->first) ? join_nested(wide, narrow) : join_apart(a, b);
-    joined->covered = (joined == b ? a : b)->digest;
+    atomic_store_explicit(&joined->covered, (joined == b ? a : b)->digest, memory_order_relaxed);
     return joined;
 }
 

@@ -2,7 +2,7 @@
  *
  * A clock is an immutable binary trie over the agents' numbers. One node can speak for a whole warp or block,
  * and clocks share the parts that they have in common, so a join costs about as much as the two differ.
- * NULL is the clock that knows nothing. Not thread-safe. */
+ * NULL is the clock that knows nothing. Threads may share clocks, each with references of its own. */
 #ifndef TOOLS_RACE_CLOCK_H
 #define TOOLS_RACE_CLOCK_H
 
@@ -11,7 +11,13 @@
 
 struct clock;
 
-bool clock_knows(const struct clock *clock, uint64_t agent, uint32_t epoch);
+/* Whether one node of it speaks for 1 << bits agents from `first`, which is a multiple of that. */
+bool clock_knows_all(const struct clock *clock, uint64_t first, uint32_t bits, uint32_t epoch);
+
+static inline bool clock_knows(const struct clock *clock, uint64_t agent, uint32_t epoch)
+{
+    return clock_knows_all(clock, agent, 0, epoch);
+}
 
 /* Each replaces *into, which holds a reference. */
 void clock_join(struct clock **into, struct clock *from);

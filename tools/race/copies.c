@@ -1,28 +1,8 @@
-/* Holds the host's copies and memsets against kernels and against each other. A copy can be vast, so it is
- * remembered as its rows and leaves the shadow of each word alone. */
-#include <string.h>
+/* Holds the host's copies, memsets and library routines against kernels and against each other. They leave
+ * the lines of a shadow alone, and are remembered in its notes. */
+#include "tools/race/check.h"
 
-#include "tools/race/race_state.h"
-
-enum { MOST_COPIES_KEPT = 4096, COPIES_SEARCHED_FOR_A_REPEAT = 32 };
-
-bool rows_overlap(const struct emu_rows *rows, uint64_t address, uint64_t size)
-{
-    if (address + size <= rows->address)
-        return false;
-    /* The search starts at the last row that starts before the range ends. Only a band can make it go on. */
-    uint64_t offset = address + size - 1 - rows->address;
-    const uint64_t slice = rows->slice_pitch ? min_u64(offset / rows->slice_pitch, rows->depth - 1) : 0;
-    offset -= slice * rows->slice_pitch;
-    const uint64_t line = rows->row_pitch ? min_u64(offset / rows->row_pitch, rows->height - 1) : 0;
-    for (uint64_t index = slice * rows->height + line + 1;
-         index-- && emu_row_start(rows, index) + rows->width > address;) {
-        const struct emu_row row = emu_row_at(rows, index);
-        if (row.size && row.start < address + size && address < row.start + row.size)
-            return true;
-    }
-    return false;
-}
+/* The host's side */
 
 /* One end of a copy, as it is checked. */
 struct copy_check {
@@ -32,6 +12,9 @@ struct copy_check {
     bool changes_nothing;
     struct shadow *shadow;
     uint32_t ordered_before;
+    bool has_raced;
+    uint64_t address; /* of the race */
+    struct prior_access prior;
 };
 
 static bool conflicts_with(const struct copy_check *c, bool earlier_writes)
@@ -39,147 +22,241 @@ static bool conflicts_with(const struct copy_check *c, bool earlier_writes)
     return c->note.writes ? !earlier_writes || !c->changes_nothing : earlier_writes;
 }
 
-static bool races_with_record(const struct copy_check *c, record earlier, uint64_t word, uint32_t bytes)
+/* `position` is that of a byte that both touch. */
+static void check_record(struct copy_check *c, record earlier, uint64_t position)
 {
     struct race_history *history = &c->races->history;
-    if (epoch_of(earlier) < c->ordered_before || !(earlier & bytes) ||
-        !conflicts_with(c, earlier & RECORD_WRITES))
-        return false;
+    if (c->has_raced || epoch_of(earlier) < c->ordered_before || !conflicts_with(c, earlier & RECORD_WRITES))
+        return;
     const struct epoch_range *range = range_at(history, epoch_of(earlier));
-    const struct launch_record *launch = unordered_launch(&c->work, range);
-    if (!launch)
-        return false;
-    const uint32_t byte = first_lane(earlier & bytes);
-    const struct prior_access prior = prior_access_of(launch, range, earlier, byte);
-    if (prior.site->may_be_signal) {
+    if (work_follows(&c->work, range->launch->id))
+        return;
+    describe_record(&c->prior, range, earlier, position % WORD_BYTES);
+    c->address = c->shadow->origin + position;
+    if (c->prior.site->is.may_be_signal)
         history_assume_ordered(history, c->note.id.number);
-        return false;
-    }
-    report_racing_copy(c->races, &c->note, c->shadow->buffer,
-                       (c->shadow->start / WORD_BYTES + word) * WORD_BYTES + byte, &prior);
-    return true;
+    else
+        c->has_raced = true;
 }
 
-static void check_against_kernels(const struct copy_check *c)
+/* Bytes of one line. */
+struct line_part {
+    uint64_t start; /* the position of the line */
+    uint32_t first, last;
+};
+
+static void check_against_cells(struct copy_check *c, const struct cells *cells, struct line_part part)
 {
-    const struct cells *cells = &c->shadow->cells;
+    for (uint32_t word = part.first / WORD_BYTES; word <= part.last / WORD_BYTES; word++) {
+        for (uint32_t plane = 0; plane < PLANES; plane++) {
+            const record earlier = cells->planes[plane][word];
+            const uint32_t bytes = earlier & bytes_within(word, part.first, part.last + 1);
+            if (bytes)
+                check_record(c, earlier, part.start + (uint64_t)word * WORD_BYTES + first_lane(bytes));
+        }
+    }
+}
+
+static void check_against_line(struct copy_check *c, struct line *line, struct line_part part)
+{
+    spin_lock(&line->lock, 1);
+    if (line_is_expanded(line) && line->latest >= c->ordered_before) {
+        const struct cells cells = line_cells(line);
+        check_against_cells(c, &cells, part);
+    }
+    for (uint32_t i = 0; i < LINE_SPANS && line->spans[i]; i++) {
+        const uint32_t first = (uint32_t)max_u64(line->firsts[i], part.first);
+        if (first <= min_u64(line->lasts[i], part.last))
+            check_record(c, span_record_at(line->spans[i], first), part.start + first);
+    }
+    spin_unlock(&line->lock);
+}
+
+static void check_against_footprint(struct copy_check *c, const struct footprint *footprint,
+                                    struct line_part part)
+{
+    for (uint32_t i = 0; i < 2; i++) {
+        uint64_t words;
+        const record reader = footprint_reader(footprint, i, part.first, part.last, &words);
+        if (words)
+            check_record(c, reader,
+                         part.start + max_u64((uint64_t)__builtin_ctzll(words) * WORD_BYTES, part.first));
+    }
+}
+
+static void check_against_kernels(struct copy_check *c)
+{
     const struct emu_rows *rows = &c->note.rows;
-    const uint64_t origin = c->shadow->start - c->shadow->start % WORD_BYTES;
-    for (uint64_t index = 0; index < emu_row_count(rows); index++) {
+    for (uint64_t index = 0; index < emu_row_count(rows) && !c->has_raced; index++) {
         const struct emu_row row = emu_row_at(rows, index);
-        const uint64_t from = row.start - origin, to = from + row.size;
-        for (uint64_t word = from / WORD_BYTES; row.size && word * WORD_BYTES < to; word++)
-            for (uint32_t plane = 0; plane < (c->note.writes ? PLANES : PLANE_WRITE + 1); plane++)
-                if (cells->planes[plane][word] &&
-                    races_with_record(c, cells->planes[plane][word], word, bytes_within(word, from, to)))
-                    return;
+        const uint64_t from = row.start - c->shadow->origin, to = from + row.size;
+        for (uint64_t at = from; at < to && !c->has_raced; at = (at | (LINE_BYTES - 1)) + 1) {
+            const uint64_t line = at / LINE_BYTES;
+            const struct line_part part = {line * LINE_BYTES, at % LINE_BYTES,
+                                           min_u64(to - 1, at | (LINE_BYTES - 1)) % LINE_BYTES};
+            const struct chunk *chunk = chunk_at(c->shadow, line);
+            if (chunk->lines)
+                check_against_line(c, &chunk->lines[line % CHUNK_LINES], part);
+            if (chunk->footprints && c->note.writes)
+                check_against_footprint(c, &chunk->footprints[line % CHUNK_LINES], part);
+        }
     }
+    if (c->has_raced)
+        report_racing_copy(c->races, &c->note, c->shadow->buffer, c->address, &c->prior);
 }
 
-static void check_against_copy(const struct copy_check *c, const struct copy_note *earlier)
+static void check_against_note(void *self, const struct copy_note *earlier)
 {
+    const struct copy_check *c = self;
     const struct emu_rows *rows = &c->note.rows;
-    if (!conflicts_with(c, earlier->writes) || !copy_note_may_overlap(earlier, rows->address, c->note.end))
+    if (!conflicts_with(c, earlier->writes) || work_follows(&c->work, earlier->id))
         return;
     for (uint64_t index = 0; index < emu_row_count(rows); index++) {
         const struct emu_row row = emu_row_at(rows, index);
         if (!row.size || !rows_overlap(&earlier->rows, row.start, row.size))
             continue;
         report_racing_copy(c->races, &c->note, c->shadow->buffer, max_u64(row.start, earlier->rows.address),
-                           &(struct prior_access){.writes = earlier->writes, .copy = earlier});
+                           &(struct prior_access){.writes = earlier->writes, .copy = *earlier});
         return;
     }
 }
 
-void check_forgotten_copies(struct races *races, const struct current_work *work, const struct shadow *shadow,
-                            uint64_t lowest, uint64_t end)
+static void check_rows(struct copy_check *c, const struct emu_rows *rows, bool writes)
 {
-    if (lowest < shadow->forgotten_to && shadow->forgotten_from < end &&
-        !work_follows_all(work, &shadow->forgotten))
-        report_unchecked(races, work->launch,
-                         "it may race with a copy that came over 2048 copies of the same buffer earlier; "
-                         "synchronise the streams more often");
-}
-
-static void check_against_copies(struct copy_check *c)
-{
-    const struct shadow *shadow = c->shadow;
-    const uint64_t floor = work_floor(&c->work);
-    c->note.follows_earlier = work_follows_all(&c->work, &shadow->forgotten);
-    for (size_t i = shadow->copies.count; i-- && shadow->copies.items[i].id.number > floor;) {
-        if (work_follows(&c->work, shadow->copies.items[i].id))
-            continue;
-        c->note.follows_earlier = false;
-        check_against_copy(c, &shadow->copies.items[i]);
-    }
-    check_forgotten_copies(c->races, &c->work, shadow, c->note.rows.address, c->note.end);
-}
-
-static void remove_notes(struct shadow *shadow, size_t first, size_t count)
-{
-    struct copy_note *notes = shadow->copies.items + first;
-    shadow->copies.count -= count;
-    memmove(notes, notes + count, (shadow->copies.count - first) * sizeof *notes);
-}
-
-/* Whatever races with an earlier copy of the same rows that this one follows, races with this one too. */
-static void remove_repeated_notes(const struct copy_check *c)
-{
-    struct shadow *shadow = c->shadow;
-    const size_t first = shadow->copies.count - min_u64(shadow->copies.count, COPIES_SEARCHED_FOR_A_REPEAT);
-    for (size_t i = shadow->copies.count; i-- > first;) {
-        const struct copy_note *earlier = &shadow->copies.items[i];
-        if (earlier->writes <= c->note.writes &&
-            !memcmp(&earlier->rows, &c->note.rows, sizeof earlier->rows) &&
-            work_follows(&c->work, earlier->id))
-            remove_notes(shadow, i, 1);
-    }
-}
-
-static void forget_oldest_notes(struct shadow *shadow, size_t count)
-{
-    if (!shadow->forgotten_to)
-        shadow->forgotten_from = UINT64_MAX;
-    for (const struct copy_note *note = shadow->copies.items; note < shadow->copies.items + count; note++) {
-        if (note->follows_earlier)
-            emu_predecessors_clear(&shadow->forgotten);
-        predecessors_add(&shadow->forgotten, note->id);
-        shadow->forgotten_from = min_u64(shadow->forgotten_from, note->rows.address);
-        shadow->forgotten_to = max_u64(shadow->forgotten_to, note->end);
-    }
-    remove_notes(shadow, 0, count);
-}
-
-static void check_copy(struct races *races, const struct waiting_copy *waiting)
-{
-    const uint64_t address = waiting->note.rows.address;
-    const struct buffer *buffer = buffer_at(address);
-    if (!buffer || !buffer_is_live(buffer) || !buffer_holds(buffer, address, waiting->note.end - address))
+    c->note.rows = *rows;
+    c->note.end = emu_row_start(rows, emu_row_count(rows) - 1) + rows->width;
+    c->note.writes = writes;
+    c->has_raced = false;
+    const struct buffer *buffer = buffer_at(rows->address);
+    if (!buffer || !buffer_is_live(buffer) ||
+        !buffer_holds(buffer, rows->address, c->note.end - rows->address))
         return;
-    struct shadow *shadow = shadow_of(&races->shadows, buffer);
+    struct shadow *shadow = c->shadow = shadow_find(&c->races->shadows, buffer);
+    if (shadow) {
+        struct notes *notes = &shadow->notes;
+        notes_visit(notes, &(struct note_query){rows->address, c->note.end, work_floor(&c->work),
+                                                check_against_note, c});
+        if (notes->count > 2 * notes->count_when_swept)
+            notes_forget(notes, c->races->history.assumed_until);
+    }
+    if (!shadow || !notes_add(&shadow->notes, &c->note, c->work.predecessors)) {
+        report_lack_of_room(c->races, NULL);
+        return;
+    }
+    shadow->notes_version++;
+    if ((writes ? shadow->latest_visitor : shadow->latest_writer) >= c->ordered_before)
+        check_against_kernels(c);
+}
+
+void check_host_operation(struct races *races, const struct emu_host_operation *operation,
+                          struct emu_work_id id)
+{
     struct copy_check c = {.races = races,
-                           .work = {&races->history, NULL, &waiting->predecessors},
-                           .note = waiting->note,
-                           .changes_nothing = waiting->changes_nothing,
-                           .shadow = shadow};
-    check_forgotten_launches(races, &c.work);
-    c.ordered_before = history_start_of(&races->history, first_unordered_launch(&c.work));
-    if (shadow->latest >= c.ordered_before)
-        check_against_kernels(&c);
-    check_against_copies(&c);
-    remove_repeated_notes(&c);
-    if (shadow->copies.count == MOST_COPIES_KEPT)
-        forget_oldest_notes(shadow, MOST_COPIES_KEPT / 2);
-    ARRAY_PUSH(shadow->copies, c.note);
-    shadow->clear_for = 0;
+                           .work = {&races->history, NULL, &operation->work->predecessors},
+                           .note = {.id = id, .call = operation->call, .submitted = operation->caller},
+                           .changes_nothing = operation->changes_nothing};
+    c.ordered_before = history_ordered_before(&c.work);
+    report_if_forgotten(races, &c.work);
+    for (size_t i = 0; i < operation->read_count; i++)
+        check_rows(&c, &operation->reads[i], false);
+    for (size_t i = 0; i < operation->write_count; i++)
+        check_rows(&c, &operation->writes[i], true);
 }
 
-void check_waiting_copies(struct races *races)
+/* A kernel's side */
+
+struct note_search {
+    struct access_check *c;
+    struct known_buffer *known;
+};
+
+static void check_lanes_against_note(struct access_check *c, const struct copy_note *copy)
 {
-    for (size_t i = 0; i < races->copies.count; i++) {
-        check_copy(races, &races->copies.items[i]);
-        emu_predecessors_clear(&races->copies.items[i].predecessors);
+    const struct located_access *access = c->access;
+    EACH_LANE (lane, copy->writes || access->intent != INTENT_READ ? access->lanes : 0) {
+        c->lane = lane;
+        if (!rows_overlap(&copy->rows, address_of_lane(access, lane), access->size) ||
+            (copy->writes && stores_what_is_there(c)))
+            continue;
+        if (c->site->is.may_be_signal)
+            history_assume_ordered(&c->launch->races->history,
+                                   max_u64(copy->id.number, c->launch->record->id.number));
+        else
+            note_race(c, &(struct prior_access){.writes = copy->writes, .copy = *copy}, RACE_UNORDERED);
     }
-    races->copies.count = 0;
-    races->copies_wait = false;
+}
+
+/* A copy that overlaps the access leaves it outside the clear addresses. */
+static void check_access_against_note(void *self, const struct copy_note *copy)
+{
+    const struct note_search *search = self;
+    struct known_buffer *known = search->known;
+    const struct located_access *access = search->c->access;
+    const bool is_harmless = !copy->writes && !known->has_written;
+    if (is_harmless || work_follows(&search->c->launch->work, copy->id))
+        return;
+    if (copy->end <= access->lowest) {
+        known->clear_from = max_u64(known->clear_from, copy->end);
+        return;
+    }
+    known->clear_to = min_u64(known->clear_to, copy->rows.address);
+    if (copy->rows.address < access->end)
+        check_lanes_against_note(search->c, copy);
+}
+
+void check_against_copies(struct access_check *c, struct known_buffer *known)
+{
+    enum { FEW_NOTES = 64, NEARBY_BYTES = 16 << 10 };
+    const struct shadow *shadow = known->shadow;
+    pthread_mutex_lock(&c->launch->races->lock);
+    const bool are_few = shadow->notes.count <= FEW_NOTES;
+    known->notes_version = shadow->notes_version;
+    known->clear_from = are_few ? 0 : c->access->lowest - min_u64(c->access->lowest, NEARBY_BYTES);
+    known->clear_to = are_few ? UINT64_MAX : c->access->end + NEARBY_BYTES;
+    notes_visit(&shadow->notes,
+                &(struct note_query){known->clear_from, known->clear_to, work_floor(&c->launch->work),
+                                     check_access_against_note, &(struct note_search){c, known}});
+    pthread_mutex_unlock(&c->launch->races->lock);
+}
+
+/* Signals */
+
+static bool host_reaches(const struct buffer *buffer)
+{
+    const enum emu_memory_kind kind = buffer->is.kind;
+    return kind == EMU_MEMORY_MANAGED || kind == EMU_MEMORY_PINNED || kind == EMU_MEMORY_REGISTERED ||
+           kind == EMU_MEMORY_MANAGED_VARIABLE;
+}
+
+void note_possible_signal(struct race_cluster *cluster, struct shadow *shadow,
+                          const struct located_access *access)
+{
+    struct race_history *history = &cluster->launch->races->history;
+    cluster->last_signal = (struct possible_signal){shadow, access->lowest, access->end,
+                                                    shadow->notes_version, host_reaches(access->buffer)};
+    if (cluster->last_signal.host_reaches)
+        history_assume_ordered(history, history->latest);
+}
+
+static void take_note_as_signal(void *self, const struct copy_note *copy)
+{
+    const struct race_launch *launch = self;
+    if (copy->writes && !work_follows(&launch->work, copy->id))
+        history_assume_ordered(&launch->races->history, max_u64(copy->id.number, launch->record->id.number));
+}
+
+void review_last_signal(struct race_cluster *cluster)
+{
+    struct race_launch *launch = cluster->launch;
+    struct races *races = launch->races;
+    const struct possible_signal signal = cluster->last_signal;
+    cluster->last_signal.shadow = NULL;
+    if (signal.host_reaches)
+        history_assume_ordered(&races->history, races->history.latest);
+    if (signal.notes_version == signal.shadow->notes_version)
+        return;
+    pthread_mutex_lock(&races->lock);
+    notes_visit(&signal.shadow->notes, &(struct note_query){signal.from, signal.to, work_floor(&launch->work),
+                                                            take_note_as_signal, launch});
+    pthread_mutex_unlock(&races->lock);
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "emu/api/tool.h"
-#include "tools/race/shadow.h"
 
 struct flag {
     uint64_t address;
@@ -118,9 +117,11 @@ static bool takes_ticket(const struct located_access *access, uint32_t lane)
 {
     const struct insn *insn = access->op->insn;
     const enum ptx_operation operation = insn->ptx.modifiers.operation;
-    return insn->kind == INSN_ATOMIC &&
-           (operation == PTX_INC || operation == PTX_DEC ||
-            (operation == PTX_ADD && row(access->warp, insn->sources[SOURCE_DATA]->at)[lane]));
+    if (insn->kind != INSN_ATOMIC || operation != PTX_ADD)
+        return insn->kind == INSN_ATOMIC && (operation == PTX_INC || operation == PTX_DEC);
+    const struct value *term = insn->sources[SOURCE_DATA];
+    return flags_need_operand(insn) ? row(access->warp, term->at)[lane]
+                                    : term->kind != VALUE_CONSTANT || term->constant;
 }
 
 static void for_each_address(struct flags *const levels[LEVELS], const struct lane_group *group,

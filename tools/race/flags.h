@@ -12,16 +12,14 @@ struct flags {
 
 void flags_clear(struct flags *flags);
 
-/* Whether a fence or an access is a PTX_RELEASE or a PTX_ACQUIRE. */
-static inline bool orders_as(const struct insn *insn, enum ptx_order half)
-{
-    const enum ptx_order order = insn->ptx.modifiers.order;
-    if (insn->kind == INSN_FENCE && order == PTX_ORDER_WEAK)
-        return true;
-    return order == half || order >= PTX_ACQ_REL;
-}
-
 void flags_pass_fence(const struct lane_group *group, const struct insn *fence);
+
+/* Whether flags_note_access would read a row. */
+static inline bool flags_need_operand(const struct insn *insn)
+{
+    return insn->kind == INSN_ATOMIC && insn->ptx.modifiers.operation == PTX_ADD && insn->result_count &&
+           insn->sources[SOURCE_DATA]->kind != VALUE_CONSTANT;
+}
 
 /* For a strong load, store or atomic. A level that it cannot reach has NULL. */
 void flags_note_access(struct flags *const levels[LEVELS], const struct lane_group *group,

@@ -8,20 +8,27 @@
 #include "emu/api/tool.h"
 #include "tools/race/sites.h"
 
-enum { EPOCH_BITS = 31, EPOCHS_PER_RANGE = 64, MOST_RANGES = (1u << EPOCH_BITS) / EPOCHS_PER_RANGE };
-
-struct epoch_range {
-    uint32_t launch; /* an index in the history */
-    uint32_t block;  /* the number of the block's first range, which names the block */
-    uint64_t index;  /* of the block in its grid */
+enum {
+    EPOCH_BITS = 31,
+    EPOCHS_PER_RANGE = 64,
+    MOST_RANGES = (1u << EPOCH_BITS) / EPOCHS_PER_RANGE,
+    PAGE_RANGES = 1 << 14,
 };
 
+struct epoch_range {
+    const struct launch_record *launch;
+    uint32_t block; /* the number of the block's first range, which names the block */
+    uint32_t index; /* of the block in its grid */
+};
+
+/* Only its atomic members change once it has begun. */
 struct launch_record {
     struct emu_work_id id;
-    uint32_t index;           /* in the history */
-    uint32_t first_unordered; /* it follows every launch before this index */
-    uint32_t start;           /* no epoch of its own is earlier */
-    bool has_released;
+    uint32_t start;          /* the epoch that stands for the launch as a whole; none of its own is earlier */
+    uint32_t ordered_before; /* it follows all that was done before this epoch */
+    _Atomic uint32_t end;    /* none of its epochs is as late */
+    _Atomic bool has_released;
+    const char *_Atomic unchecked_because; /* the rest of it is not checked; or NULL */
     const struct sites *sites;
     const struct emu_device *device;
     const struct host_stack *library_call; /* as in its request */
@@ -30,12 +37,16 @@ struct launch_record {
 };
 
 struct race_history {
-    uint64_t latest;                /* the highest number of any work so far */
+    _Atomic uint64_t latest;        /* the highest number of any work so far */
     _Atomic uint64_t assumed_until; /* work up to this number counts as ordered before all later work */
-    uint32_t first_range;           /* earlier ones are forgotten */
-    ARRAY(struct epoch_range) ranges;
-    ARRAY(struct launch_record) launches; /* as they began */
-    struct emu_predecessors forgotten;    /* work that follows these follows every forgotten launch */
+    _Atomic uint32_t next_range;
+    struct epoch_range *_Atomic pages[MOST_RANGES / PAGE_RANGES];
+
+    /* Under the lock of the check. */
+    uint32_t first_range;                   /* earlier ones are forgotten */
+    ARRAY(struct launch_record *) launches; /* as they began */
+    size_t settled_launches;                /* the first so many are no later than `assumed_until` */
+    struct emu_predecessors forgotten;      /* work that follows these follows every forgotten launch */
 };
 
 /* The work that is being checked: a launch, or else an operation of the host's with these predecessors. */
@@ -45,20 +56,23 @@ struct current_work {
     const struct emu_predecessors *predecessors; /* NULL if it follows everything */
 };
 
-static inline uint32_t history_next_range(const struct race_history *history)
-{
-    return history->first_range + (uint32_t)history->ranges.count;
-}
+/* Ranges that one worker has drawn for a launch, and not yet used. */
+struct range_supply {
+    struct race_history *history;
+    struct launch_record *launch;
+    uint32_t next, end, batch;
+};
 
-static inline bool history_has_room(const struct race_history *history)
-{
-    enum { SPARE_RANGES = 1 << 16 };
-    return history_next_range(history) < MOST_RANGES - SPARE_RANGES;
-}
+/* Makes sure that the next `count` are consecutive. Where epochs run out, the launch goes unchecked. */
+void supply_reserve(struct range_supply *supply, uint32_t count);
+/* Gives the number of a range, which `range` then describes. */
+uint32_t supply_take(struct range_supply *supply, struct epoch_range range);
 
 static inline const struct epoch_range *range_at(const struct race_history *history, uint32_t epoch)
 {
-    return &history->ranges.items[epoch / EPOCHS_PER_RANGE - history->first_range];
+    const uint32_t range = epoch / EPOCHS_PER_RANGE;
+    return &atomic_load_explicit(&history->pages[range / PAGE_RANGES],
+                                 memory_order_acquire)[range % PAGE_RANGES];
 }
 
 static inline bool work_follows(const struct current_work *work, struct emu_work_id id)
@@ -68,29 +82,30 @@ static inline bool work_follows(const struct current_work *work, struct emu_work
     return work->launch ? launch_follows(work->launch, id) : predecessors_has(work->predecessors, id);
 }
 
-bool work_follows_all(const struct current_work *work, const struct emu_predecessors *set);
 /* It follows all work up to this number. */
 uint64_t work_floor(const struct current_work *work);
 
-/* The launch that drew the range, unless the work follows it. */
-static inline const struct launch_record *unordered_launch(const struct current_work *work,
-                                                           const struct epoch_range *range)
-{
-    const struct launch_record *launch = &work->history->launches.items[range->launch];
-    return work_follows(work, launch->id) ? NULL : launch;
-}
-
-/* The index of the first launch that the work may not follow, or the count of launches. */
-uint32_t first_unordered_launch(const struct current_work *work);
-/* All that the launches before this index did has an earlier epoch. */
-uint32_t history_start_of(const struct race_history *history, uint32_t index);
-
-/* The program may have ordered that work before what comes next, by means that the check cannot follow. */
+/* That work precedes all that comes next, or the program may have made it so by means out of sight. */
 void history_assume_ordered(struct race_history *history, uint64_t number);
 
-/* While nothing runs: forgets all launches, if they take too much room. Returns whether epochs start afresh
- * too, which voids every shadow. */
-bool history_recycle(struct race_history *history);
+/* Sets *place to at least this. */
+#define RAISE_ATOMIC(place, value)                                                \
+    for (__typeof__(value) raised = (value), seen = atomic_load(place);           \
+         seen < raised && !atomic_compare_exchange_weak(place, &seen, raised);) { \
+    }
+
+/* The rest need the lock of the check. */
+
+/* The work follows all that was done before this epoch, or that has been forgotten. */
+uint32_t history_ordered_before(const struct current_work *work);
+bool history_may_have_forgotten(const struct current_work *work);
+/* For a launch. The history keeps it. */
+struct launch_record *history_add(struct race_history *history, const struct current_work *work,
+                                  const struct sites *sites);
+
+/* While nothing runs, before this work: forgets launches that precede all that can follow, and others if they
+ * take too much room. Returns whether epochs start afresh, which voids every shadow. */
+bool history_recycle(struct race_history *history, const struct current_work *next);
 void history_free(struct race_history *history);
 
 #endif

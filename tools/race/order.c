@@ -1,8 +1,7 @@
 #include "tools/race/order.h"
 
 #include <stdlib.h>
-
-#include "tools/race/shadow.h"
+#include <string.h>
 
 void view_join(struct view *into, const struct view *from)
 {
@@ -24,8 +23,18 @@ static void view_move(struct view *into, struct view *from)
     view_clear(from);
 }
 
-static void merge_lane_views(struct warp_order *warp)
+static void add_awaited_copies(struct clock **into, const struct lane_group *group)
 {
+    const uint32_t epoch = group->block->warps[group->warp].copies_awaited;
+    if (epoch)
+        clock_advance_lanes(into, first_agent_of(group, AGENT_COPY), group->lanes, epoch);
+}
+
+static void merge_lane_views(struct block_order *block, uint32_t index)
+{
+    struct warp_order *warp = &block->warps[index];
+    add_awaited_copies(&warp->common.slots[SLOT_KNOWN], &(struct lane_group){block, index, ALL_LANES, 0});
+    warp->copies_awaited = 0;
     EACH_LANE (lane, warp->lanes_with_views)
         view_move(&warp->common, &warp->lanes[lane]);
     warp->lanes_with_views = 0;
@@ -39,7 +48,10 @@ static void clear_views(struct block_order *block)
         EACH_LANE (lane, warp->lanes_with_views)
             view_clear(&warp->lanes[lane]);
         view_clear(&warp->common);
-        warp->lanes_with_views = 0;
+        warp->lanes_with_views = warp->copies_awaited = 0;
+        if (warp->remembers)
+            memset(warp->predecessors, 0, sizeof warp->predecessors);
+        warp->remembers = false;
     }
     for (uint32_t barrier = 0; barrier < BARRIER_COUNT; barrier++)
         view_clear(&block->barriers[barrier]);
@@ -51,21 +63,20 @@ static void clear_views(struct block_order *block)
 
 static void take_range(struct block_order *block)
 {
-    const uint32_t start = history_next_range(block->history) * EPOCHS_PER_RANGE;
-    ARRAY_PUSH(block->history->ranges, block->range);
+    const uint32_t start = supply_take(block->supply, block->range) * EPOCHS_PER_RANGE;
     if (start != block->now)
         block->since = block->now = start;
 }
 
-void order_begin_block(struct block_order *order, struct race_history *history,
-                       const struct launch_record *launch, const struct block *block)
+void order_begin_block(struct block_order *order, struct range_supply *supply, const struct block *block)
 {
     if (!order->warps)
         order->warps = must_calloc(block->warp_count, sizeof *order->warps);
     order->warp_count = block->warp_count;
-    order->history = history;
+    order->supply = supply;
+    order->mispaired[0] = NULL;
     clear_views(order);
-    order->range = (struct epoch_range){launch->index, history_next_range(history), block->index};
+    order->range = (struct epoch_range){supply->launch, supply->next, (uint32_t)block->index};
     take_range(order);
     order->synced_at = order->since = order->now;
     order->now_is_used = false;
@@ -105,6 +116,7 @@ void order_gather_predecessors(struct clock **into, const struct lane_group *gro
     if (block->warps[group->warp].synced_at > block->synced_at)
         clock_advance_lanes(&own, first, ALL_LANES, block->warps[group->warp].synced_at);
     clock_advance_lanes(&own, first, group->lanes, order_tick(block));
+    add_awaited_copies(&own, group);
     order_gather(into, group, SLOT_KNOWN);
     /* Otherwise a missing fence after a ticket, which is only a warning, would cause errors downstream. */
     order_gather(into, group, SLOT_TICKETED);
@@ -148,13 +160,16 @@ void order_meet_in_warp(const struct lane_group *group, uint32_t members)
     const uint32_t present = group->lanes | (members & ~group->live), now = order_tick(group->block);
     if (present == ALL_LANES) {
         warp->synced_at = now;
-        merge_lane_views(warp);
+        if (group->block->has_views)
+            merge_lane_views(group->block, group->warp);
         return;
     }
     struct view shared = {0};
     EACH_LANE (lane, present & warp->lanes_with_views)
         view_join(&shared, &warp->lanes[lane]);
     clock_advance_lanes(&shared.slots[SLOT_KNOWN], first_agent_of(group, AGENT_THREAD), present, now);
+    add_awaited_copies(&shared.slots[SLOT_KNOWN],
+                       &(struct lane_group){group->block, group->warp, present, 0});
     order_learn_view(group, &shared);
     view_clear(&shared);
 }
@@ -176,22 +191,37 @@ static bool is_full(const struct block *block, const struct barrier *barrier)
            count_lanes(barrier->waiting) == block->warp_count;
 }
 
-void order_leave_barrier(const struct lane_group *group, const struct block *block, uint32_t barrier)
+static void note_place_of_barrier(struct block_order *order, const struct insn *insn, bool is_first)
+{
+    if (is_first) {
+        order->latest_barrier = insn;
+    } else if (!order->mispaired[0] && ptx_has(&insn->ptx, M_ALIGNED) &&
+               statement_of(insn) != statement_of(order->latest_barrier)) {
+        order->mispaired[0] = order->latest_barrier;
+        order->mispaired[1] = insn;
+    }
+}
+
+void order_leave_barrier(const struct lane_group *group, const struct block *block, uint32_t barrier,
+                         const struct insn *insn)
 {
     struct block_order *order = group->block;
     if (!is_full(block, &block->barriers[barrier])) {
         order_learn_view(group, &order->barriers[barrier]);
         return;
     }
-    if (group->warp == first_lane(block->barriers[barrier].waiting))
+    const bool is_first = group->warp == first_lane(block->barriers[barrier].waiting);
+    if (is_first)
         order_meet_in_block(order);
+    if (!block->barriers[barrier].expected)
+        note_place_of_barrier(order, insn, is_first);
 }
 
 void order_meet_in_block(struct block_order *order)
 {
     order->synced_at = order_tick(order);
     for (uint32_t i = 0; order->has_views && i < order->warp_count; i++) {
-        merge_lane_views(&order->warps[i]);
+        merge_lane_views(order, i);
         view_move(&order->common, &order->warps[i].common);
     }
 }

@@ -22,8 +22,17 @@ struct commits {
     struct commit_epochs of[QUEUE_KINDS][WARP_SIZE];
 };
 
+/* A warpgroup's products are one agent, for which any of its warps can wait. A card issues each for all four
+ * warps at once. Here they take turns, so a group gets its epoch from the first warp to reach it. */
+struct product_groups {
+    uint32_t opened, epochs[COMMITS_KEPT];
+    uint32_t committed[WARPGROUP_THREADS / WARP_SIZE]; /* by warp */
+};
+
 void phases_clear(struct phases *phases)
 {
+    if (!phases->all.count && !phases->commits && !phases->products)
+        return;
     for (size_t i = 0; i < phases->all.count; i++) {
         struct phase *phase = phases->all.items[i];
         view_clear(&phase->open);
@@ -33,6 +42,7 @@ void phases_clear(struct phases *phases)
     }
     free((void *)phases->all.items);
     free(phases->commits);
+    free(phases->products);
     map_free(&phases->by_place);
     *phases = (struct phases){0};
 }
@@ -119,11 +129,28 @@ static uint32_t awaited_epoch(const struct commit_epochs *commits, uint32_t kept
     return commits->epochs[(commits->count - 1 - min_u64(kept, COMMITS_KEPT - 1)) % COMMITS_KEPT];
 }
 
+/* Lanes that have committed and waited together need no clocks of their own. */
+static bool wait_in_step(const struct commit_epochs *lanes, const struct lane_group *group, uint32_t kept)
+{
+    const uint32_t epoch = awaited_epoch(lanes, kept);
+    if (group->lanes != ALL_LANES)
+        return false;
+    for (uint32_t lane = 1; lane < WARP_SIZE; lane++)
+        if (awaited_epoch(&lanes[lane], kept) != epoch)
+            return false;
+    struct warp_order *warp = &group->block->warps[group->warp];
+    warp->copies_awaited = (uint32_t)max_u64(warp->copies_awaited, epoch);
+    group->block->has_views = true;
+    return true;
+}
+
 static void wait_for_groups(const struct commit_epochs *lanes, const struct lane_group *group,
                             const struct warp_sync *sync)
 {
     const bool bulk = sync->barrier == QUEUE_BULK, only_reads = bulk && ptx_has(&sync->insn->ptx, M_READ);
     /* Each lane has waited only for its own. */
+    if (!bulk && wait_in_step(lanes, group, sync->kept))
+        return;
     EACH_LANE (lane, group->lanes) {
         const uint32_t epoch = awaited_epoch(&lanes[lane], sync->kept);
         if (!epoch)
@@ -136,6 +163,39 @@ static void wait_for_groups(const struct commit_epochs *lanes, const struct lane
                     clock);
         clock_clear(&clock);
     }
+}
+
+/* Products */
+
+enum { GROUP_WARPS = WARPGROUP_THREADS / WARP_SIZE, BLOCK_WARPGROUPS = MAX_WARPS / GROUP_WARPS };
+
+/* With the group that the warp is in opened. */
+static struct product_groups *products_of(struct phases *phases, struct block_order *block,
+                                          const struct warp *warp)
+{
+    const struct cluster_member *member = warp->block->member;
+    if (!phases->products)
+        phases->products =
+            must_calloc((size_t)member->cluster->size * BLOCK_WARPGROUPS, sizeof *phases->products);
+    struct product_groups *groups =
+        &phases->products[member->rank * BLOCK_WARPGROUPS + warp->index / GROUP_WARPS];
+    if (groups->committed[warp->index % GROUP_WARPS] == groups->opened) {
+        groups->epochs[groups->opened++ % COMMITS_KEPT] = order_tick(block);
+        block->now_is_used = true;
+    }
+    return groups;
+}
+
+static uint32_t epoch_of_group(const struct product_groups *groups, uint32_t group)
+{
+    return groups
+        ->epochs[max_u64(group, groups->opened - min_u64(groups->opened, COMMITS_KEPT)) % COMMITS_KEPT];
+}
+
+uint32_t phases_epoch_of_product(struct phases *phases, struct block_order *block, const struct warp *warp)
+{
+    const struct product_groups *groups = products_of(phases, block, warp);
+    return epoch_of_group(groups, groups->committed[warp->index % GROUP_WARPS]);
 }
 
 void phases_note_sync(struct phases *phases, const struct lane_group *group, const struct warp_sync *sync)

@@ -3,9 +3,12 @@
 #include <string.h>
 
 #include "emu/api/tool.h"
-#include "tools/race/race_state.h"
+#include "tools/race/check.h"
 
-enum { MOST_FLAGS = 1 << 22 };
+enum {
+    BYTES_PER_FLAG = 160, /* with its clock, roughly */
+    PRECISE_READS = 64,   /* so that the report on a small launch names both threads */
+};
 
 /* While nothing runs. */
 static void free_orphaned_sites(struct races *races)
@@ -38,7 +41,6 @@ static void destroy(void *self)
         sites_destroy(races->all_sites.items[i]);
     free((void *)races->all_sites.items);
     map_free(&races->sites_by_kernel);
-    free(races->copies.items);
     history_free(&races->history);
     shadows_clear(&races->shadows);
     pthread_mutex_destroy(&races->lock);
@@ -66,18 +68,13 @@ static void on_program(void *self, struct emu_program *program, enum program_eve
     pthread_mutex_unlock(&races->lock);
 }
 
-static void add_waiting_copy(struct races *races, const struct emu_host_operation *operation,
-                             struct emu_work_id id, const struct emu_rows *rows, bool writes)
+/* With the lock held. */
+static void note_work(struct races *races, const struct emu_work *work, uint64_t number)
 {
-    struct waiting_copy waiting = {.note = {.rows = *rows,
-                                            .end = emu_row_start(rows, emu_row_count(rows) - 1) + rows->width,
-                                            .id = id,
-                                            .writes = writes,
-                                            .call = operation->call,
-                                            .submitted = operation->caller},
-                                   .changes_nothing = operation->changes_nothing};
-    emu_predecessors_join(&waiting.predecessors, &operation->work->predecessors);
-    ARRAY_PUSH(races->copies, waiting);
+    RAISE_ATOMIC(&races->history.latest, number)
+    history_assume_ordered(&races->history, work ? work->settled : number);
+    if (!races->running && budget_is_overdrawn(&races->shadows.budget))
+        shadows_clear(&races->shadows);
 }
 
 static void on_host_operation(void *self, const struct emu_host_operation *operation, struct emu_work_id id)
@@ -86,14 +83,8 @@ static void on_host_operation(void *self, const struct emu_host_operation *opera
     if (!operation->work)
         return;
     pthread_mutex_lock(&races->lock);
-    races->history.latest = max_u64(races->history.latest, id.number);
-    for (size_t i = 0; i < operation->read_count; i++)
-        add_waiting_copy(races, operation, id, &operation->reads[i], false);
-    for (size_t i = 0; i < operation->write_count; i++)
-        add_waiting_copy(races, operation, id, &operation->writes[i], true);
-    races->copies_wait = true;
-    if (!races->running)
-        check_waiting_copies(races);
+    note_work(races, operation->work, id.number);
+    check_host_operation(races, operation, id);
     pthread_mutex_unlock(&races->lock);
 }
 
@@ -110,10 +101,12 @@ static struct child_clocks *child_clocks_of(struct races *races, uint64_t parent
 
 static void note_child(struct race_launch *launch, const struct lane_group *group, size_t index)
 {
-    struct child_clocks *clocks = child_clocks_of(launch->races, launch->record.id.number);
+    pthread_mutex_lock(&launch->races->lock);
+    struct child_clocks *clocks = child_clocks_of(launch->races, launch->record->id.number);
     while (clocks->by_index.count <= index)
         ARRAY_PUSH(clocks->by_index, NULL);
     order_gather_predecessors(&clocks->by_index.items[index], group);
+    pthread_mutex_unlock(&launch->races->lock);
 }
 
 static void inherit_clock(struct race_launch *launch)
@@ -143,53 +136,25 @@ static struct sites *sites_of_kernel(struct races *races, const struct emu_kerne
     return sites;
 }
 
-void check_forgotten_launches(const struct races *races, const struct current_work *work)
-{
-    if (!work_follows_all(work, &races->history.forgotten))
-        report_unchecked(races, work->launch,
-                         "it may race with launches that were forgotten after millions of blocks; "
-                         "synchronise the streams more often, or use a smaller input");
-}
-
-/* With the lock held. */
-static void add_to_history(struct race_launch *checked)
-{
-    const struct launch *launch = checked->launch;
-    struct race_history *history = &checked->races->history;
-    const struct emu_work *work = launch->request.work;
-    history->latest = max_u64(history->latest, launch->work_id.number);
-    if (!work)
-        history_assume_ordered(history, launch->work_id.number);
-    checked->work = (struct current_work){history, launch, work ? &work->predecessors : NULL};
-    checked->record = (struct launch_record){.id = launch->work_id,
-                                             .index = (uint32_t)history->launches.count,
-                                             .first_unordered = first_unordered_launch(&checked->work),
-                                             .start = history_next_range(history) * EPOCHS_PER_RANGE,
-                                             .sites = checked->sites,
-                                             .device = launch->device,
-                                             .library_call = launch->request.library_call,
-                                             .work = work};
-    memcpy(checked->record.grid, launch->request.grid, sizeof checked->record.grid);
-    memcpy(checked->record.block, launch->request.block, sizeof checked->record.block);
-    ARRAY_PUSH(history->launches, checked->record);
-    checked->ordered_before = history_start_of(history, checked->record.first_unordered);
-}
-
 static void on_launch_begin(void *self, struct launch *launch)
 {
     struct races *races = self;
+    const struct emu_work *work = launch->request.work;
     struct race_launch *checked = must_calloc(1, sizeof *checked);
     pthread_mutex_lock(&races->lock);
-    check_waiting_copies(races);
-    if (!races->running++ && history_recycle(&races->history))
+    *checked = (struct race_launch){.races = races,
+                                    .launch = launch,
+                                    .work = {&races->history, launch, work ? &work->predecessors : NULL},
+                                    .sites = sites_of_kernel(races, launch->kernel)};
+    note_work(races, work, launch->work_id.number);
+    if (!races->running++ && history_recycle(&races->history, &checked->work))
         shadows_clear(&races->shadows);
-    *checked = (struct race_launch){
-        .races = races, .launch = launch, .sites = sites_of_kernel(races, launch->kernel)};
-    add_to_history(checked);
-    check_forgotten_launches(races, &checked->work);
-    pthread_mutex_unlock(&races->lock);
+    report_if_forgotten(races, &checked->work);
+    checked->record = history_add(&races->history, &checked->work, checked->sites);
+    checked->ordered_before = checked->record->ordered_before;
     if (launch->child)
         inherit_clock(checked);
+    pthread_mutex_unlock(&races->lock);
     launch->tool_state[races->observer.slot] = checked;
 }
 
@@ -197,9 +162,10 @@ static void destroy_cluster(struct race_cluster *cluster)
 {
     for (struct race_block *block = cluster->blocks; block < cluster->blocks + cluster->size; block++) {
         order_free(&block->order);
-        cells_free(&block->shared);
+        shared_shadow_free(&block->shared, &cluster->launch->races->shadows.budget);
         flags_clear(&block->flags);
     }
+    forget_known_buffers(cluster);
     flags_clear(&cluster->flags);
     phases_clear(&cluster->phases);
     free(cluster);
@@ -211,41 +177,50 @@ static void on_launch_end(void *self, struct launch *launch)
     struct race_launch *checked = launch->tool_state[races->observer.slot];
     if (!checked)
         return;
+    if (checked->record->unchecked_because)
+        report_unchecked(races, launch, checked->record->unchecked_because);
+    if (checked->lacked_room)
+        report_lack_of_room(races, launch);
+    pthread_mutex_lock(&races->lock);
     for (size_t i = 0; i < checked->clusters.count; i++)
         destroy_cluster(checked->clusters.items[i]);
+    budget_refund(&races->shadows.budget, checked->flag_bytes);
+    if (!--races->running && budget_is_overdrawn(&races->shadows.budget))
+        shadows_clear(&races->shadows);
+    pthread_mutex_unlock(&races->lock);
     free((void *)checked->clusters.items);
     flags_clear(&checked->flags);
     clock_clear(&checked->inherited);
     free(checked);
-    pthread_mutex_lock(&races->lock);
-    check_waiting_copies(races);
-    races->running--;
-    pthread_mutex_unlock(&races->lock);
-}
-
-/* Leaves the rest of the launch unchecked. */
-static void give_up(struct race_launch *launch, const char *reason)
-{
-    launch->given_up = true;
-    report_unchecked(launch->races, launch->launch, reason);
-}
-
-static bool is_still_checked(struct race_launch *launch)
-{
-    if (!launch->given_up && !history_has_room(&launch->races->history))
-        give_up(launch, "it has tens of millions of blocks or billions of barriers; use a smaller input");
-    return !launch->given_up;
 }
 
 /* Blocks */
 
-static struct race_cluster *add_cluster(struct race_launch *launch)
+/* A worker serves one engine all its life. */
+static struct pending_access *pending_access_of_worker(struct races *races)
 {
+    static _Thread_local uint32_t place;
+    if (!place)
+        place = 1 + races->workers++ % (MOST_PENDING_ACCESSES - 1);
+    return &races->pending[place];
+}
+
+static struct race_cluster *add_cluster(struct race_launch *launch, const struct cluster *running)
+{
+    struct races *races = launch->races;
     const uint32_t size = launch->launch->cluster_size;
     struct race_cluster *cluster = must_calloc(1, sizeof *cluster + size * sizeof *cluster->blocks);
     cluster->launch = launch;
+    cluster->record = launch->record;
+    cluster->sites = launch->sites;
+    cluster->running = running;
     cluster->size = size;
+    cluster->precise_reads = PRECISE_READS;
+    cluster->pending = pending_access_of_worker(races);
+    cluster->supply = (struct range_supply){&races->history, launch->record, .batch = 0};
+    pthread_mutex_lock(&races->lock);
     ARRAY_PUSH(launch->clusters, cluster);
+    pthread_mutex_unlock(&races->lock);
     return cluster;
 }
 
@@ -254,47 +229,67 @@ static struct race_cluster *cluster_of(const struct races *races, const struct b
     return block->tool_state[races->observer.slot];
 }
 
-/* The shadow of shared memory needs no clearing: what the last block left there has older epochs. */
 static void on_block(void *self, struct block *block, enum block_event event)
 {
     const struct races *races = self;
-    if (event != BLOCK_BEGINS)
-        return;
-    struct race_launch *launch = block->launch->tool_state[races->observer.slot];
     struct race_cluster *cluster = cluster_of(races, block->member->cluster->members[0].block);
     if (!cluster)
-        cluster = add_cluster(launch);
+        cluster = add_cluster(block->launch->tool_state[races->observer.slot], block->member->cluster);
     block->tool_state[races->observer.slot] = cluster;
-    if (!is_still_checked(launch))
-        return;
-    struct race_block *checked = &cluster->blocks[block->member->rank];
-    order_begin_block(&checked->order, &launch->races->history, &launch->record, block);
-    flags_clear(&checked->flags);
-    if (checked == cluster->blocks) {
-        flags_clear(&cluster->flags);
-        phases_clear(&cluster->phases);
+    if (cluster->last_signal.shadow)
+        review_last_signal(cluster);
+    if (event == BLOCK_BEGINS)
+        cluster->has_begun = false;
+}
+
+void begin_blocks(struct race_cluster *cluster)
+{
+    cluster->has_begun = true;
+    supply_reserve(&cluster->supply, cluster->size);
+    for (uint32_t rank = 0; rank < cluster->size; rank++) {
+        order_begin_block(&cluster->blocks[rank].order, &cluster->supply,
+                          cluster->running->members[rank].block);
+        flags_clear(&cluster->blocks[rank].flags);
     }
+    flags_clear(&cluster->flags);
+    phases_clear(&cluster->phases);
 }
 
 /* Where a warp runs in lockstep, any lane acts for all. */
 static struct lane_group group_of(struct race_cluster *cluster, const struct warp *warp, uint32_t lanes)
 {
-    return (struct lane_group){&cluster->blocks[warp->block->member->rank].order, warp->index,
+    return (struct lane_group){order_of_warp(cluster, warp), warp->index,
                                warp->launch->lockstep ? ALL_LANES : lanes, warp->live};
 }
 
 /* Events */
 
-static void note_release(struct race_launch *launch)
+static __attribute__((noinline)) void catch_up(struct race_cluster *cluster, struct warp *warp)
 {
-    launch->record.has_released = true;
-    launch->races->history.launches.items[launch->record.index].has_released = true;
+    if (cluster->last_signal.shadow)
+        review_last_signal(cluster);
+    if (warp->has_met && cluster->has_begun) {
+        const struct lane_group group = group_of(cluster, warp, ALL_LANES);
+        order_meet_in_warp(&group, ALL_LANES);
+    }
+    warp->has_met = false;
 }
 
-static void note_exited_threads(struct race_cluster *cluster, const struct cluster *running)
+/* For an event of this warp. NULL if its launch is no longer checked. */
+static inline struct race_cluster *cluster_at_event(const struct races *races, struct warp *warp)
+{
+    struct race_cluster *cluster = cluster_of(races, warp->block);
+    if (atomic_load_explicit(&cluster->record->unchecked_because, memory_order_relaxed))
+        return NULL;
+    if (warp->has_met || cluster->last_signal.shadow)
+        catch_up(cluster, warp);
+    return cluster;
+}
+
+static void note_exited_threads(struct race_cluster *cluster)
 {
     for (uint32_t rank = 0; rank < cluster->size; rank++) {
-        const struct block *block = running->members[rank].block;
+        const struct block *block = cluster->running->members[rank].block;
         for (uint32_t index = 0; index < block->warp_count; index++) {
             const struct lane_group gone = group_of(cluster, block->warps[index], ~block->warps[index]->live);
             if (gone.lanes)
@@ -303,102 +298,128 @@ static void note_exited_threads(struct race_cluster *cluster, const struct clust
     }
 }
 
-static void note_meeting(struct race_cluster *cluster, struct warp *warp)
+static void note_release(struct race_cluster *cluster)
 {
-    const struct lane_group group = group_of(cluster, warp, ALL_LANES);
-    if (warp->has_met && !cluster->launch->given_up)
-        order_meet_in_warp(&group, ALL_LANES);
-    warp->has_met = false;
+    if (!cluster->record->has_released)
+        cluster->record->has_released = true;
+}
+
+static void note_fence(struct race_cluster *cluster, const struct lane_group *group, const struct insn *fence)
+{
+    if (fence->ptx.opcode != OP_fence_proxy) {
+        note_release(cluster);
+        flags_pass_fence(group, fence);
+        return;
+    }
+    const enum ptx_space space = fence->ptx.modifiers.space;
+    if (space != PTX_GLOBAL)
+        group->block->shared_fenced_at = order_tick(group->block);
+    if (space != PTX_SHARED)
+        group->block->global_fenced_at = order_tick(group->block);
 }
 
 static void on_sync(void *self, const struct warp_sync *sync)
 {
     const struct block *block = sync->warp->block;
-    struct race_cluster *cluster = cluster_of(self, block);
-    if (!is_still_checked(cluster->launch))
+    struct race_cluster *cluster = cluster_at_event(self, sync->warp);
+    if (!cluster)
         return;
+    if (!cluster->has_begun)
+        begin_blocks(cluster);
     const struct lane_group group = group_of(cluster, sync->warp, sync->lanes);
-    note_meeting(cluster, sync->warp);
     switch (sync->kind) {
     case SYNC_BLOCK: order_meet_in_block(group.block); break;
     case SYNC_WARP: order_meet_in_warp(&group, sync->members); break;
     case SYNC_BARRIER_ARRIVE: order_arrive_at_barrier(&group, block, sync->barrier); break;
-    case SYNC_BARRIER_LEAVE: order_leave_barrier(&group, block, sync->barrier); break;
+    case SYNC_BARRIER_LEAVE: order_leave_barrier(&group, block, sync->barrier, sync->insn); break;
     case SYNC_CHILD_LAUNCH: note_child(cluster->launch, &group, sync->child_index); break;
-    case SYNC_FENCE:
-        if (sync->insn->ptx.opcode == OP_fence_proxy)
-            break;
-        note_release(cluster->launch);
-        flags_pass_fence(&group, sync->insn);
-        break;
+    case SYNC_FENCE: note_fence(cluster, &group, sync->insn); break;
     default:
         if (sync->kind == SYNC_PHASE_END && !sync->mbarrier)
-            note_exited_threads(cluster, block->member->cluster);
+            note_exited_threads(cluster);
         phases_note_sync(&cluster->phases, &group, sync);
     }
 }
 
-static void note_strong_access(struct race_cluster *cluster, const struct located_access *access)
+/* Without its flags, the rest of a launch would seem to race. */
+static void charge_for_flags(struct race_launch *launch)
+{
+    const size_t bytes = launch->flags.all.count * BYTES_PER_FLAG;
+    if (bytes == launch->flag_bytes)
+        return;
+    if (budget_charge(&launch->races->shadows.budget, bytes - launch->flag_bytes))
+        launch->flag_bytes = bytes;
+    else
+        launch->record->unchecked_because =
+            "it releases to more words than the host has room to keep track of, "
+            "and the rest of it went unchecked; use a smaller input";
+}
+
+static void note_release_or_acquire(struct race_cluster *cluster, const struct located_access *access)
 {
     struct race_launch *launch = cluster->launch;
     if (access->intent != INTENT_READ && orders_as(access->op->insn, PTX_RELEASE))
-        note_release(launch);
-    if (!launch->record.has_released)
+        note_release(cluster);
+    if (!cluster->record->has_released)
         return;
+    const bool reaches_grid = access->warp->block->access_lock == &launch->races->pending[0].epoch;
     struct flags *const levels[LEVELS] = {&cluster->blocks[access->warp->block->member->rank].flags,
                                           cluster->size > 1 ? &cluster->flags : NULL,
-                                          access->buffer ? &launch->flags : NULL};
+                                          reaches_grid ? &launch->flags : NULL};
     const struct lane_group group = group_of(cluster, access->warp, access->lanes);
     flags_note_access(levels, &group, access);
-    if (launch->flags.all.count > MOST_FLAGS)
-        give_up(launch, "it releases to more than 4 million words; use a smaller input");
+    if (reaches_grid)
+        charge_for_flags(launch);
 }
 
-/* A kernel and its host may signal each other through memory, and the host's side of that is out of sight. */
-static void note_possible_signal(struct races *races, const struct buffer *buffer)
+static bool check_access(struct race_cluster *cluster, const struct located_access *access,
+                         const struct site *site)
 {
-    const bool host_reaches = buffer->is.start == (uintptr_t)buffer->is.bytes;
-    if (!host_reaches && !races->copies_wait)
-        return;
-    pthread_mutex_lock(&races->lock);
-    check_waiting_copies(races);
-    if (host_reaches)
-        history_assume_ordered(&races->history, races->history.latest);
-    pthread_mutex_unlock(&races->lock);
+    return access->buffer ? check_global_access(cluster, access, site)
+                          : check_shared_access(cluster, access, site);
 }
 
-static void check_access(void *self, const struct located_access *access)
+static __attribute__((noinline)) bool check_strong_access(struct race_cluster *cluster,
+                                                          const struct located_access *access,
+                                                          const struct site *site)
 {
-    struct race_cluster *cluster = cluster_of(self, access->warp->block);
-    struct race_launch *launch = cluster->launch;
-    if (access->space == PTX_LOCAL || launch->given_up)
-        return;
-    const struct site *site = site_of(launch->sites, access, cluster->phases.signalled);
-    if (!site) {
-        give_up(launch, "it accesses memory from more than 16384 places");
-        return;
-    }
-    if (site->may_be_signal && access->buffer)
-        note_possible_signal(launch->races, access->buffer);
-    struct shadow *shadow = access->buffer ? shadow_of(&launch->races->shadows, access->buffer) : NULL;
-    struct cells *cells = shadow ? &shadow->cells : &cluster->blocks[access->rank].shared;
-    if (!cells->planes[0] && !cells_create(cells, shadow ? shadow->size : launch->launch->shared_bytes)) {
-        give_up(launch, "the host has no room for a shadow, which takes 6 times the size of its buffer");
-        return;
+    if (!cluster->has_begun)
+        begin_blocks(cluster);
+    struct block_order *block = order_of_warp(cluster, access->warp);
+    if (access->is_compiled && cluster->sites->flow.signals && flags_need_operand(access->op->insn))
+        return false;
+    /* So that a flag has a later epoch than its payload. */
+    if (access->intent != INTENT_READ && cluster->sites->flow.has_volatile_payloads)
+        order_tick(block);
+    if (site->is.is_poll) {
+        struct warp_order *warp = &block->warps[access->warp->index];
+        warp->polled_from = (uintptr_t)access->bytes + (access->lowest - access->origin);
+        warp->polled_to = warp->polled_from + (access->end - access->lowest);
     }
     /* What an access acquires orders what comes after it, so it is checked first. */
-    check_conflicts(cluster, access, site, shadow);
-    if (site->scope && is_access(access->op->insn))
-        note_strong_access(cluster, access);
+    if (!check_access(cluster, access, site))
+        return false;
+    note_release_or_acquire(cluster, access);
+    return true;
 }
 
 static bool on_located_access(void *self, const struct located_access *access)
 {
-    if (access->is_compiled)
-        return false;
-    note_meeting(cluster_of(self, access->warp->block), access->warp);
-    check_access(self, access);
-    return true;
+    struct race_cluster *cluster = cluster_at_event(self, access->warp);
+    if (!cluster || access->space == PTX_LOCAL)
+        return true;
+    const struct site *site = site_of(cluster->sites, access, cluster->phases.signalled);
+    if (!site) {
+        cluster->record->unchecked_because = "its copies signal thousands of mbarriers, and the rest of it "
+                                             "went unchecked";
+        return true;
+    }
+    const bool is_checked = site->is.scope && is_access(access->op->insn)
+                                ? check_strong_access(cluster, access, site)
+                                : check_access(cluster, access, site);
+    if (!is_checked)
+        block_end_access(access->warp->block);
+    return is_checked;
 }
 
 struct observer *race_check_create(const struct emu_engine *engine)
@@ -408,9 +429,8 @@ struct observer *race_check_create(const struct emu_engine *engine)
     struct races *races = must_calloc(1, sizeof *races);
     pthread_mutex_init(&races->lock, NULL);
     races->log = engine->settings.log;
-    races->history.first_range = 1;
+    races->history.first_range = races->history.next_range = 1;
     races->observer = (struct observer){.self = races,
-                                        .needs_one_worker = true,
                                         .needs_order = true,
                                         .on_launch_begin = on_launch_begin,
                                         .on_launch_end = on_launch_end,

@@ -2,57 +2,148 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { MAP_FROM_BYTES = 64 << 10, WEIGHT_OF_A_SHADOW = 256 };
+enum { WEIGHT_OF_A_SHADOW = 256, PLANE_BYTES = LINE_WORDS * sizeof(record) };
 
-bool record_merge(record *into, record part)
+/* Lines */
+
+struct cells line_cells(const struct line *line)
 {
-    const record old = *into, may_differ = RECORD_BYTES | RECORD_SPLIT | RECORD_SETTLED | RECORD_THREAD;
-    if ((old ^ part) & ~may_differ)
-        return false;
-    const uint32_t byte = (uint32_t)__builtin_ctzll(part), size = count_lanes(part & RECORD_BYTES),
-                   thread = thread_of(part, byte), split = (old & RECORD_SPLIT) >> RECORD_SPLIT_AT;
-    const record added = part & (RECORD_BYTES | RECORD_SETTLED);
-    if ((!split || split == size) && thread_of(old, byte) == thread) {
-        *into |= added;
-        return true;
+    static const record empty[LINE_WORDS];
+    record *others = line->others;
+    return (struct cells){
+        {line->writes, others ? others : (record *)empty, others ? others + LINE_WORDS : (record *)empty}};
+}
+
+static void put_in_cell(record *first, record *spare, record part)
+{
+    if (!*first)
+        *first = part;
+    else if (!record_merge(first, part) && !record_merge(spare, part) && !(*spare & RECORD_WRITES))
+        *spare = part;
+}
+
+void line_spell_out(const struct line *line, const struct cells *cells)
+{
+    for (uint32_t i = 0; i < LINE_SPANS && line->spans[i]; i++) {
+        const record span = line->spans[i];
+        record *plane = cells->planes[span & RECORD_WRITES ? PLANE_WRITE : PLANE_READ];
+        const uint32_t within = (uint32_t)min_u64(1u << span_shift(span), WORD_BYTES) - 1;
+        for (uint32_t byte = line->firsts[i], end; byte <= line->lasts[i]; byte = end) {
+            const uint32_t word = byte / WORD_BYTES;
+            end = (uint32_t)min_u64(byte | within, line->lasts[i]) + 1;
+            put_in_cell(&plane[word], &cells->planes[PLANE_SPARE][word],
+                        span_record_at(span, byte) | bytes_within(word, byte, end));
+        }
     }
-    if (split || size > 2 || count_lanes(old & RECORD_BYTES) != size)
-        return false;
-    const uint32_t first = thread - byte / size;
-    if (first != thread_of(old, 0) - (uint32_t)__builtin_ctzll(old) / size)
-        return false;
-    *into = (old & ~RECORD_THREAD) | ((record)first << RECORD_THREAD_AT & RECORD_THREAD) |
-            size << RECORD_SPLIT_AT | added;
+}
+
+static bool has_only_whole_writes(const struct line *line)
+{
+    for (uint32_t i = 0; i < LINE_SPANS && line->spans[i]; i++)
+        if (!(line->spans[i] & RECORD_WRITES) || (line->firsts[i] | (line->lasts[i] + 1)) % WORD_BYTES)
+            return false;
     return true;
 }
 
-static size_t size_of(const struct cells *cells) { return cells->words * PLANES * sizeof(record); }
-
-bool cells_create(struct cells *cells, uint64_t bytes)
+bool line_add_planes(struct line *line, struct budget *budget)
 {
-    /* One word more for a start that is not aligned; and so that planes do not share cache sets. */
-    const size_t stagger = bytes < MAP_FROM_BYTES ? 1 : 168;
-    *cells = (struct cells){.words = align_up(bytes, WORD_BYTES) / WORD_BYTES + stagger};
-    record *records = size_of(cells) < MAP_FROM_BYTES
-                          ? calloc(1, size_of(cells))
-                          : mmap(NULL, size_of(cells), PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (!records || records == MAP_FAILED)
+    if (!line->others)
+        line->others = budget_allocate(budget, 2ull * PLANE_BYTES);
+    return line->others != NULL;
+}
+
+bool line_expand(struct line *line, struct budget *budget)
+{
+    struct line expanded = {.writes = budget_allocate(budget, PLANE_BYTES)};
+    if (!expanded.writes || !(has_only_whole_writes(line) || line_add_planes(&expanded, budget))) {
+        line_clear(&expanded, budget);
         return false;
-    for (size_t plane = 0; plane < PLANES; plane++)
-        cells->planes[plane] = records + plane * cells->words;
+    }
+    const struct cells cells = line_cells(&expanded);
+    line_spell_out(line, &cells);
+    for (uint32_t i = 0; i < LINE_SPANS && line->spans[i]; i++)
+        expanded.latest = (uint32_t)max_u64(expanded.latest, epoch_of(line->spans[i]));
+    memcpy(line->spans, expanded.spans, sizeof line->spans);
     return true;
 }
 
-void cells_free(struct cells *cells)
+void line_clear(struct line *line, struct budget *budget)
 {
-    if (size_of(cells) < MAP_FROM_BYTES)
-        free(cells->planes[0]);
-    else if (cells->planes[0])
-        munmap(cells->planes[0], size_of(cells));
-    *cells = (struct cells){0};
+    if (line_is_expanded(line)) {
+        budget_free(budget, line->writes, PLANE_BYTES);
+        budget_free(budget, line->others, 2ull * PLANE_BYTES);
+    }
+    memset(line->spans, 0, sizeof line->spans);
+}
+
+/* Chunks */
+
+static uint64_t line_count(uint64_t start, uint64_t size)
+{
+    return (start % LINE_BYTES + size + LINE_BYTES - 1) / LINE_BYTES;
+}
+
+static uint64_t chunk_count(uint64_t start, uint64_t size)
+{
+    return align_up(line_count(start, size), CHUNK_LINES) / CHUNK_LINES;
+}
+
+static uint64_t lines_in_chunk(const struct shadow *shadow, uint64_t chunk)
+{
+    return min_u64(line_count(shadow->start, shadow->size) - chunk * CHUNK_LINES, CHUNK_LINES);
+}
+
+/* Gives what is at *place afterwards, which another thread may have put there first. */
+static void *allocate_once(void *_Atomic *place, struct budget *budget, size_t bytes)
+{
+    void *earlier = NULL, *memory = budget_allocate(budget, bytes);
+    if (atomic_compare_exchange_strong(place, &earlier, memory))
+        return memory;
+    budget_free(budget, memory, bytes);
+    return earlier;
+}
+
+struct line *shadow_add_lines(struct shadow *shadow, uint64_t chunk)
+{
+    return allocate_once((void *_Atomic *)&shadow->chunks[chunk].lines, shadow->budget,
+                         lines_in_chunk(shadow, chunk) * sizeof(struct line));
+}
+
+struct footprint *shadow_add_footprints(struct shadow *shadow, uint64_t chunk)
+{
+    return allocate_once((void *_Atomic *)&shadow->chunks[chunk].footprints, shadow->budget,
+                         lines_in_chunk(shadow, chunk) * sizeof(struct footprint));
+}
+
+/* Shadows */
+
+static size_t size_of_shadow(uint64_t start, uint64_t size)
+{
+    return sizeof(struct shadow) + chunk_count(start, size) * sizeof(struct chunk);
+}
+
+static void destroy_if_unused(struct shadow *shadow)
+{
+    if (shadow->users || shadow->is_listed)
+        return;
+    for (uint64_t index = 0; index < chunk_count(shadow->start, shadow->size); index++) {
+        struct line *lines = shadow->chunks[index].lines;
+        const uint64_t count = lines_in_chunk(shadow, index);
+        for (uint64_t i = 0; lines && i < count; i++)
+            if (line_is_expanded(&lines[i]))
+                line_clear(&lines[i], shadow->budget);
+        budget_free(shadow->budget, lines, count * sizeof *lines);
+        budget_free(shadow->budget, shadow->chunks[index].footprints, count * sizeof(struct footprint));
+    }
+    notes_forget(&shadow->notes, UINT64_MAX);
+    budget_free(shadow->budget, shadow, size_of_shadow(shadow->start, shadow->size));
+}
+
+void shadow_release(struct shadow *shadow)
+{
+    shadow->users--;
+    destroy_if_unused(shadow);
 }
 
 static uint64_t weight_of(const struct shadow *shadow) { return WEIGHT_OF_A_SHADOW + shadow->size; }
@@ -62,20 +153,17 @@ static void sweep(struct shadows *shadows, bool everything)
     size_t kept = 0;
     for (size_t i = 0; i < shadows->all.count; i++) {
         struct shadow *shadow = shadows->all.items[i];
-        if (!everything && shadow_is_of(shadow, shadow->buffer) && buffer_is_live(shadow->buffer)) {
+        if (!everything && buffer_is_live(shadow->buffer) && shadow_is_of(shadow, shadow->buffer)) {
             shadows->all.items[kept++] = shadow;
             continue;
         }
         map_remove(&shadows->by_buffer, (const void *)&shadow->buffer, sizeof(struct buffer *));
         shadows->weight -= weight_of(shadow);
-        cells_free(&shadow->cells);
-        free(shadow->copies.items);
-        emu_predecessors_clear(&shadow->forgotten);
-        free(shadow);
+        shadow->is_listed = false;
+        destroy_if_unused(shadow);
     }
     shadows->all.count = kept;
     shadows->weight_when_swept = shadows->weight;
-    memset((void *)shadows->recent, 0, sizeof shadows->recent);
 }
 
 struct shadow *shadow_find(struct shadows *shadows, const struct buffer *buffer)
@@ -83,10 +171,18 @@ struct shadow *shadow_find(struct shadows *shadows, const struct buffer *buffer)
     struct shadow *shadow = map_get(&shadows->by_buffer, (const void *)&buffer, sizeof(struct buffer *));
     if (shadow && shadow_is_of(shadow, buffer))
         return shadow;
-    if (shadow || shadows->weight + buffer->is.size > shadows->weight_when_swept / 4 * 5)
+    const uint64_t start = buffer->is.start, size = buffer->is.size;
+    if (shadow || shadows->weight + size > shadows->weight_when_swept / 4 * 5)
         sweep(shadows, false);
-    shadow = must_calloc(1, sizeof *shadow);
-    *shadow = (struct shadow){.buffer = buffer, .start = buffer->is.start, .size = buffer->is.size};
+    if (!(shadow = budget_allocate(&shadows->budget, size_of_shadow(start, size))))
+        return NULL;
+    *shadow = (struct shadow){.buffer = buffer,
+                              .start = start,
+                              .size = size,
+                              .origin = start - start % LINE_BYTES,
+                              .budget = &shadows->budget,
+                              .is_listed = true,
+                              .notes.budget = &shadows->budget};
     shadows->weight += weight_of(shadow);
     ARRAY_PUSH(shadows->all, shadow);
     map_put(&shadows->by_buffer, (const void *)&shadow->buffer, sizeof(struct buffer *), shadow);
@@ -98,5 +194,6 @@ void shadows_clear(struct shadows *shadows)
     sweep(shadows, true);
     map_free(&shadows->by_buffer);
     free((void *)shadows->all.items);
-    *shadows = (struct shadows){0};
+    shadows->all.items = NULL;
+    shadows->all.capacity = 0;
 }

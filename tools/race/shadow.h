@@ -1,129 +1,132 @@
-/* The latest accesses to each word of memory: a write and two others, in eight bytes each. They lie in three
- * planes, of which the host commits only the pages that are used. */
+/* What is remembered of the accesses to each buffer.
+ *
+ * Memory is divided into lines. A line keeps a few spans, each of which says that consecutive threads ran one
+ * instruction on consecutive elements. Where that is not enough, it expands to cells for each word. */
 #ifndef TOOLS_RACE_SHADOW_H
 #define TOOLS_RACE_SHADOW_H
 
-#include "tools/race/history.h"
-
-enum { WORD_BYTES = 4, THREAD_BITS = 10 };
-
-/* A shadow cell: one access, or 0 for none. The epoch is in the high bits, so one comparison dismisses all
- * old ones. */
-typedef uint64_t record;
+#include "tools/race/budget.h"
+#include "tools/race/notes.h"
+#include "tools/race/record.h"
+#include "tools/race/spin_lock.h"
 
 enum {
-    RECORD_BYTES = 15, /* of the word */
-    /* 0 if one thread touched them all. Otherwise consecutive threads touched so many bytes each, and the
-     * record names the thread for byte 0. */
-    RECORD_SPLIT_AT = 4,
-    RECORD_SPLIT = 3 << RECORD_SPLIT_AT,
-    RECORD_WRITES = 1 << 6,
-    /* Of a weak write: threads in no order have stored this same value. Of a strong one: a strong read has
-     * seen it, which orders it before what that reader does next. */
-    RECORD_SETTLED = 1 << 7,
-    RECORD_SITE_AT = 8,
-    RECORD_THREAD_AT = RECORD_SITE_AT + SITE_BITS,
-    RECORD_EPOCH_AT = RECORD_THREAD_AT + THREAD_BITS,
-};
-#define RECORD_SITE ((((record)1 << SITE_BITS) - 1) << RECORD_SITE_AT)
-#define RECORD_THREAD ((((record)1 << THREAD_BITS) - 1) << RECORD_THREAD_AT)
-#define RECORD_LANE ((record)(WARP_SIZE - 1) << RECORD_THREAD_AT)
-#define RECORD_ASYNCHRONOUS ((record)1 << (RECORD_EPOCH_AT + EPOCH_BITS))
-
-static inline record record_at_epoch(uint32_t epoch) { return (record)epoch << RECORD_EPOCH_AT; }
-static inline uint32_t epoch_of(record r)
-{
-    return (uint32_t)((r & ~RECORD_ASYNCHRONOUS) >> RECORD_EPOCH_AT);
-}
-
-static inline const struct site *site_in(const struct sites *sites, record r)
-{
-    return sites->numbered.items[(r & RECORD_SITE) >> RECORD_SITE_AT];
-}
-
-/* Of one of its bytes. */
-static inline uint32_t thread_of(record r, uint32_t byte)
-{
-    const uint32_t split = (r & RECORD_SPLIT) >> RECORD_SPLIT_AT;
-    return ((uint32_t)(r >> RECORD_THREAD_AT) + (split ? byte >> (split - 1) : 0)) % (1u << THREAD_BITS);
-}
-
-/* The bytes of a word that lie between two offsets. */
-static inline uint32_t bytes_within(uint64_t word, uint64_t from, uint64_t to)
-{
-    const uint64_t start = word * WORD_BYTES;
-    return (RECORD_BYTES << (max_u64(from, start) - start)) & ((1u << min_u64(to - start, WORD_BYTES)) - 1);
-}
-
-/* Adds one thread's access to part of a word, if one instruction made both and `into` can say so. */
-bool record_merge(record *into, record part);
-
-/* The spare holds a second read, or what is left of a write after another to part of the word. */
-enum plane { PLANE_WRITE, PLANE_READ, PLANE_SPARE, PLANES };
-
-struct cells {
-    record *planes[PLANES];
-    size_t words;
-    record latest_write; /* none has a later epoch, or is asynchronous unless this is */
+    LINE_SHIFT = 8,
+    LINE_BYTES = 1 << LINE_SHIFT,
+    LINE_WORDS = LINE_BYTES / WORD_BYTES,
+    LINE_SPANS = 6,
+    CHUNK_LINES = 4096, /* are allocated together */
 };
 
-/* False if the host has no room. */
-bool cells_create(struct cells *cells, uint64_t bytes);
-void cells_free(struct cells *cells);
-
-/* One end of a copy or memset. */
-struct copy_note {
-    struct emu_rows rows;
-    uint64_t end; /* of its last row */
-    struct emu_work_id id;
-    bool writes;
-    bool follows_earlier; /* all the notes before it */
-    const char *call;
-    const struct host_stack *submitted;
+/* The record's bits for bytes hold a shift instead: byte b of the line is by its thread + (b >> shift). */
+struct span {
+    record record;
+    uint32_t first, last; /* bytes of the line */
 };
 
-static inline bool copy_note_may_overlap(const struct copy_note *note, uint64_t lowest, uint64_t end)
+enum { SHIFT_OF_ONE_THREAD = LINE_SHIFT };
+
+static inline uint32_t span_shift(record span) { return span & RECORD_BYTES; }
+
+static inline uint32_t span_thread(record span, uint32_t byte)
 {
-    return lowest < note->end && note->rows.address < end;
+    return ((uint32_t)(span >> RECORD_THREAD_AT) + (byte >> span_shift(span))) % (1u << THREAD_BITS);
 }
 
-/* Of a buffer. Its words start at a multiple of four, which registered memory itself need not. */
+/* What a cell would have for the thread that touched that byte, less the bytes. */
+static inline record span_record_at(record span, uint32_t byte)
+{
+    return (span & ~(RECORD_THREAD | RECORD_BYTES)) | (record)span_thread(span, byte) << RECORD_THREAD_AT;
+}
+
+/* All of it is under its lock. */
+struct line {
+    _Atomic uint32_t lock;
+    uint8_t firsts[LINE_SPANS], lasts[LINE_SPANS];
+    union {
+        record spans[LINE_SPANS]; /* oldest first, up to the first 0. Writes do not overlap each other */
+        struct {
+            record no_span;  /* 0 */
+            record *writes;  /* NULL unless it is expanded; with no span, the rest of the spans are 0 */
+            record *others;  /* the other two planes; NULL while they are empty */
+            uint32_t latest; /* no cell has a later epoch */
+        };
+    };
+};
+
+_Static_assert(sizeof(struct line) == 64, "a line's shadow fills one cache line");
+
+static inline bool line_is_expanded(const struct line *line) { return !line->no_span && line->writes; }
+
+/* The words of a line that the last two launches read, where the buffer was one that they could not write. */
+struct footprint {
+    _Atomic record readers[2]; /* the launch's first epoch, and the site of its first read */
+    _Atomic uint64_t words[2];
+};
+
+enum {
+    FOOTPRINT_PARTIAL = 1, /* of some words it read only a part */
+    FOOTPRINT_CHANGING = 2,
+};
+
+struct chunk {
+    struct line *_Atomic lines;
+    struct footprint *_Atomic footprints;
+};
+
+/* A position in a shadow is an address less `origin`, where its first line starts. */
 struct shadow {
     const struct buffer *buffer;
-    uint64_t start, size;
-    struct cells cells;             /* made when a kernel first comes */
-    uint32_t latest;                /* no record has a later epoch */
-    ARRAY(struct copy_note) copies; /* oldest first */
-    /* Work that follows these follows all the copies that were dropped, which lay between two addresses. */
-    struct emu_predecessors forgotten;
-    uint64_t forgotten_from, forgotten_to;
-    /* The launch of this number follows every copy between two addresses. */
-    uint64_t clear_for, clear_from, clear_to;
+    uint64_t start, size, origin;
+    struct budget *budget;
+    /* The first epoch of the latest launch to have come, to have written, and to have left a footprint. */
+    _Atomic uint32_t latest_visitor, latest_writer, latest_reader;
+    _Atomic uint64_t notes_version;
+
+    /* Under the lock of the check. */
+    uint32_t users; /* clusters that point to it */
+    bool is_listed;
+    struct notes notes;
+
+    struct chunk chunks[];
 };
 
-/* A zeroed value is empty. */
+/* NULL if there is no room. */
+struct line *shadow_add_lines(struct shadow *shadow, uint64_t chunk);
+struct footprint *shadow_add_footprints(struct shadow *shadow, uint64_t chunk);
+
+static inline struct chunk *chunk_at(struct shadow *shadow, uint64_t line)
+{
+    return &shadow->chunks[line / CHUNK_LINES];
+}
+
+/* The cells of an expanded line. Planes that it lacks must not be written. */
+struct cells line_cells(const struct line *line);
+/* Replaces its spans by cells. False, with the line as it was, if there is no room. */
+bool line_expand(struct line *line, struct budget *budget);
+/* Makes all planes of an expanded line writable, if there is room. */
+bool line_add_planes(struct line *line, struct budget *budget);
+/* Writes the spans to empty cells. */
+void line_spell_out(const struct line *line, const struct cells *cells);
+void line_clear(struct line *line, struct budget *budget);
+
+/* Under the lock of the check. A zeroed value is empty. */
 struct shadows {
     struct map by_buffer;
     ARRAY(struct shadow *) all;
-    struct shadow *recent[64];
     uint64_t weight, weight_when_swept;
+    struct budget budget;
 };
-
-/* Also frees, now and then, the shadows of buffers that have been freed. */
-struct shadow *shadow_find(struct shadows *shadows, const struct buffer *buffer);
-void shadows_clear(struct shadows *shadows);
 
 static inline bool shadow_is_of(const struct shadow *shadow, const struct buffer *buffer)
 {
     return shadow->buffer == buffer && shadow->start == buffer->is.start && shadow->size == buffer->is.size;
 }
 
-static inline struct shadow *shadow_of(struct shadows *shadows, const struct buffer *buffer)
-{
-    struct shadow **recent = &shadows->recent[(uintptr_t)buffer / sizeof *buffer % COUNT_OF(shadows->recent)];
-    if (!*recent || !shadow_is_of(*recent, buffer))
-        *recent = shadow_find(shadows, buffer);
-    return *recent;
-}
+/* Also frees, now and then, the shadows of buffers that have been freed. NULL if there is no room. */
+struct shadow *shadow_find(struct shadows *shadows, const struct buffer *buffer);
+/* For one of its users. */
+void shadow_release(struct shadow *shadow);
+void shadows_clear(struct shadows *shadows);
 
 #endif

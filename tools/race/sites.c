@@ -3,27 +3,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "emu/api/tool.h"
+enum { MOST_SITES = 1 << SITE_BITS, MOST_SITES_WITH_PLACES = MOST_SITES - 1024 };
 
-enum { INTENTS = INTENT_ATOMIC + 1, MOST_SITES = 1 << SITE_BITS, MOST_SITES_WITH_CALLS = MOST_SITES / 4 * 3 };
-
-static size_t size_of(const struct site_identity *identity)
-{
-    return offsetof(struct site_identity, calls) + identity->depth * sizeof(struct insn *);
-}
-
+/* A fixed site is in the bucket of its instruction's number. The others are hashed to those after them. */
 struct sites *sites_create(const struct emu_kernel *kernel)
 {
     struct sites *sites = must_calloc(1, sizeof *sites);
     sites->kernel = kernel;
+    sites->bucket_count = 2 * kernel->numbered_insns + 1;
+    sites->buckets = (const struct site *_Atomic *)must_calloc(sites->bucket_count, sizeof *sites->buckets);
+    pthread_mutex_init(&sites->lock, NULL);
+    flow_analyse(&sites->flow, kernel);
     return sites;
 }
 
 void sites_destroy(struct sites *sites)
 {
-    free((void *)sites->numbered.items);
-    free((void *)sites->latest.items);
-    map_free(&sites->known);
+    flow_free(&sites->flow);
+    free((void *)sites->buckets);
+    pthread_mutex_destroy(&sites->lock);
+    map_free(&sites->placeless);
     arena_free(&sites->arena);
     free(sites);
 }
@@ -44,49 +43,92 @@ static enum agent_kind agent_of(const struct located_access *access)
     }
 }
 
-static void describe_load_or_store(struct site *site, const struct insn *insn)
+static void describe_load_or_store(struct site_kind *is, const struct insn *insn, uint32_t roles)
 {
     const bool atomic = insn->kind == INSN_ATOMIC;
     const enum ptx_operation operation = insn->ptx.modifiers.operation;
-    site->scope = is_strong(insn) ? scope_of(insn) : PTX_NO_SCOPE;
-    site->is_volatile = insn->ptx.modifiers.order == PTX_VOLATILE;
-    site->swaps = atomic && operation == PTX_CAS;
-    site->may_be_signal =
-        site->scope == PTX_SYS || (atomic ? operation == PTX_CAS || operation == PTX_EXCH : is_strong(insn));
-    site->is_plain_load = insn->kind == INSN_LOAD && !is_strong(insn);
+    is->scope = is_strong(insn) ? scope_of(insn) : PTX_NO_SCOPE;
+    is->is_volatile = insn->ptx.modifiers.order == PTX_VOLATILE;
+    is->swaps = atomic && operation == PTX_CAS;
+    is->reads_flag = roles & ROLE_FLAG;
+    is->is_poll = roles & ROLE_POLL;
+    is->is_update = roles & ROLE_UPDATE;
+    is->may_be_signal =
+        is->scope == PTX_SYS || (atomic ? operation == PTX_CAS || operation == PTX_EXCH : is_strong(insn));
+    is->is_plain_load = insn->kind == INSN_LOAD && !is_strong(insn);
+    is->is_noncoherent = ptx_has(&insn->ptx, M_NC);
+    is->is_ordinary_store = insn->kind != INSN_LOAD;
 }
 
-static void describe_effect(struct site *site, const struct located_access *access)
+static void describe_effect(struct site_kind *is, const struct located_access *access)
 {
     const struct ptx_instruction *ptx = &access->op->insn->ptx;
     const enum ptx_opcode opcode = ptx->opcode;
-    site->by_warp = opcode == OP_ldmatrix || opcode == OP_stmatrix || opcode == OP_wmma_load ||
-                    opcode == OP_wmma_store || opcode == OP_wgmma || opcode == OP_tensormap_copy;
-    /* An mbarrier's uses must follow its initialisation, and never race with each other. The reads of a wgmma
-     * are not recorded, because one thread may wait for them on behalf of its whole warpgroup. */
+    is->is_stmatrix = opcode == OP_stmatrix;
+    is->is_ordinary_store = opcode == OP_stmatrix || opcode == OP_wmma_store;
+    is->by_warp = is->is_ordinary_store || opcode == OP_ldmatrix || opcode == OP_wmma_load ||
+                  opcode == OP_wgmma || opcode == OP_tensormap_copy;
+    is->uses_async_proxy =
+        opcode == OP_wgmma || (is->agent != AGENT_THREAD && is->agent != AGENT_COPY && opcode != OP_st_async);
+    /* An mbarrier's uses must follow its initialisation, and never race with each other. */
     if (is_mbarrier_access(access))
-        site->is_recorded = opcode == OP_mbarrier_init;
+        is->is_recorded = opcode == OP_mbarrier_init;
     else if (opcode == OP_wgmma)
-        site->is_recorded = false;
+        is->is_recorded = false;
     else if (access->intent != INTENT_READ && (opcode == OP_sured || ptx_has(ptx, M_ARITHMETIC | M_LOGIC)))
-        site->scope = PTX_GPU;
+        is->scope = PTX_GPU;
 }
 
-static const struct site *add_site(struct sites *sites, const struct located_access *access,
-                                   const struct site_identity *identity)
+/* What tells one site from another. */
+struct site_key {
+    enum intent intent;
+    uint32_t mbarrier, depth;
+    bool is_fixed;
+    const struct insn *calls[MOST_SITE_CALLS];
+};
+
+static void give_number(struct sites *sites, struct site *site)
 {
-    if (sites->numbered.count == MOST_SITES)
-        return NULL;
-    struct site *site = ARENA_NEW(&sites->arena, struct site, 1);
-    *site = (struct site){
-        .number = (uint32_t)sites->numbered.count, .agent = agent_of(access), .is_recorded = true};
-    memcpy(&site->is, identity, size_of(identity));
-    if (is_access(access->op->insn))
-        describe_load_or_store(site, access->op->insn);
+    site->number = sites->count++;
+    if (site->number % PAGE_SITES == 0)
+        sites->numbered[site->number / PAGE_SITES] =
+            ARENA_NEW(&sites->arena, const struct site *, PAGE_SITES);
+    sites->numbered[site->number / PAGE_SITES][site->number % PAGE_SITES] = site;
+}
+
+static bool share_number(struct sites *sites, struct site *site)
+{
+    struct site *placeless = map_get(&sites->placeless, &site->is, sizeof site->is);
+    if (!placeless && sites->count == MOST_SITES)
+        return false;
+    if (!placeless) {
+        placeless = arena_copy(&sites->arena, site, sizeof *site);
+        placeless->depth = 0;
+        give_number(sites, placeless);
+        map_put(&sites->placeless, &placeless->is, sizeof placeless->is, placeless);
+    }
+    site->number = placeless->number;
+    return true;
+}
+
+static struct site *new_site(struct sites *sites, const struct located_access *access,
+                             const struct site_key *key)
+{
+    const struct insn *insn = access->op->insn;
+    struct site *site = arena_alloc(&sites->arena, sizeof *site + key->depth * sizeof(struct insn *));
+    *site = (struct site){.is = {key->intent, agent_of(access), key->mbarrier, .is_recorded = true},
+                          .is_fixed = key->is_fixed,
+                          .depth = key->depth};
+    memcpy((void *)site->calls, (const void *)key->calls, key->depth * sizeof(struct insn *));
+    site->is.may_follow_trigger = sites->flow.roles[insn->number] & ROLE_AFTER_TRIGGER;
+    if (is_access(insn))
+        describe_load_or_store(&site->is, insn, sites->flow.roles[insn->number]);
     else
-        describe_effect(site, access);
-    ARRAY_PUSH(sites->numbered, site);
-    map_put(&sites->known, &site->is, size_of(identity), site);
+        describe_effect(&site->is, access);
+    if (sites->count < MOST_SITES_WITH_PLACES)
+        give_number(sites, site);
+    else if (!share_number(sites, site))
+        return NULL;
     return site;
 }
 
@@ -94,7 +136,11 @@ static const struct site *add_site(struct sites *sites, const struct located_acc
 static size_t calls_in_common(const struct located_access *access, const struct insn *const *calls,
                               size_t depth)
 {
-    for (size_t i = 0; i + 1 < depth && calls[i]->routine->link; i++) {
+    for (size_t i = 0; i + 1 < depth; i++) {
+        for (const struct inlining *step = calls[i]->inlined; step; step = step->within)
+            i++;
+        if (i + 1 >= depth)
+            break;
         const uint32_t *links = row(access->warp, calls[i]->routine->link->at);
         const uint32_t link = links[first_lane(access->lanes)];
         EACH_LANE (lane, access->lanes)
@@ -104,32 +150,49 @@ static size_t calls_in_common(const struct located_access *access, const struct 
     return depth;
 }
 
-static const struct site *find_site(struct sites *sites, const struct located_access *access,
-                                    uint32_t mbarrier, const struct site *likely)
+static const struct site *find_in_bucket(const struct site *site, const struct site_key *key)
 {
-    struct site_identity identity;
-    identity.intent = access->intent;
-    identity.mbarrier = agent_of(access) == AGENT_SIGNALLING_COPY ? mbarrier : 0;
-    const size_t depth = lane_call_stack(access->warp, first_lane(access->lanes), access->op->insn,
-                                         identity.calls, MOST_SITE_CALLS);
-    identity.depth = calls_in_common(access, identity.calls, depth);
-    if (likely && !memcmp(&likely->is, &identity, size_of(&identity)))
-        return likely;
-    const struct site *site = map_get(&sites->known, &identity, size_of(&identity));
-    if (!site && sites->numbered.count >= MOST_SITES_WITH_CALLS) {
-        identity.depth = 1;
-        site = map_get(&sites->known, &identity, size_of(&identity));
-    }
-    return site ? site : add_site(sites, access, &identity);
+    for (; site; site = site->next)
+        if (site->is.intent == key->intent &&
+            (key->is_fixed ||
+             (site->is.mbarrier == key->mbarrier && site->depth == key->depth &&
+              !memcmp((const void *)site->calls, (const void *)key->calls, key->depth * sizeof(void *)))))
+            break;
+    return site;
 }
 
-const struct site *site_of(struct sites *sites, const struct located_access *access, uint32_t mbarrier)
+static uint32_t bucket_of(const struct sites *sites, const struct site_key *key)
 {
-    const size_t place = (size_t)access->op->insn->number * INTENTS + access->intent;
-    while (sites->latest.count <= place)
-        ARRAY_PUSH(sites->latest, NULL);
-    const struct site **latest = &sites->latest.items[place];
-    if (!*latest || access->op->insn->routine->link || (*latest)->agent == AGENT_SIGNALLING_COPY)
-        *latest = find_site(sites, access, mbarrier, *latest);
-    return *latest;
+    const uint32_t numbered = sites->bucket_count / 2;
+    if (key->is_fixed)
+        return key->calls[0]->number;
+    uint64_t hash = key->mbarrier;
+    for (uint32_t i = 0; i < key->depth; i++)
+        hash = (hash + (uintptr_t)key->calls[i]) * 0x9e3779b97f4a7c15u;
+    return numbered + (uint32_t)((hash >> 32) * (numbered + 1) >> 32);
+}
+
+const struct site *site_find(struct sites *sites, const struct located_access *access, uint32_t mbarrier)
+{
+    const struct insn *insn = access->op->insn;
+    const bool signals = agent_of(access) == AGENT_SIGNALLING_COPY;
+    struct site_key key;
+    key.intent = access->intent;
+    key.mbarrier = signals ? mbarrier : 0;
+    key.is_fixed = !signals && !is_in_callee(insn);
+    const size_t depth =
+        lane_call_stack(access->warp, first_lane(access->lanes), insn, key.calls, MOST_SITE_CALLS);
+    key.depth = (uint32_t)(key.is_fixed ? depth : calls_in_common(access, key.calls, depth));
+    const struct site *_Atomic *bucket = &sites->buckets[bucket_of(sites, &key)];
+    const struct site *found = find_in_bucket(atomic_load_explicit(bucket, memory_order_acquire), &key);
+    if (found)
+        return found;
+    pthread_mutex_lock(&sites->lock);
+    struct site *site = NULL;
+    if (!(found = find_in_bucket(*bucket, &key)) && (found = site = new_site(sites, access, &key))) {
+        site->next = *bucket;
+        *bucket = site;
+    }
+    pthread_mutex_unlock(&sites->lock);
+    return found;
 }

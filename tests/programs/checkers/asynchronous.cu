@@ -331,17 +331,22 @@ TWINS(ldmatrix) {
 }
 
 // Two warps store tiles side by side, so that the rows of one lie between those of the other.
-__global__ void store_fragments(float *out) {
+__global__ void store_fragments(float *out, bool warp_meets, bool block_meets) {
   using namespace nvcuda::wmma;
   __shared__ alignas(32) float tiles[16][32];
   fragment<accumulator, 16, 16, 16, float> sum;
   fill_fragment(sum, threadIdx.x / 32);
-  store_matrix_sync(&tiles[0][threadIdx.x / 32 * 16], sum, 32, mem_row_major);  // race: wmma_store
-  out[threadIdx.x] = tiles[threadIdx.x % 16][threadIdx.x / 32 * 16];
-  if (fixed) __syncthreads();
+  store_matrix_sync(&tiles[0][threadIdx.x / 32 * 16], sum, 32, mem_row_major);  // race: wmma_store fragment_read_by_other_lanes
+  if (warp_meets) __syncwarp();
+  out[threadIdx.x] = tiles[threadIdx.x % 16][threadIdx.x / 32 * 16];  // race: fragment_read_by_other_lanes
+  if (block_meets) __syncthreads();
   out[threadIdx.x] += tiles[threadIdx.x % 16][3];  // race: wmma_store
 }
 
 TWINS(wmma_store) {
-  store_fragments<<<1, 64>>>(zeros<float>());
+  store_fragments<<<1, 64>>>(zeros<float>(), true, fixed);
+}
+
+TWINS(fragment_read_by_other_lanes) {
+  store_fragments<<<1, 64>>>(zeros<float>(), fixed, true);  // SAYS: __syncwarp()
 }

@@ -283,18 +283,17 @@ TWINS(thousands_of_streams_apart) {
   pair.read();
 }
 
-__global__ void read_word(const int *word, int *out) { *out = *word; }  // race: hundreds_of_copies_apart
+__global__ void read_word(const int *word, int *out) { *out = *word; }  // race: thousands_of_copies_apart
 
 // Each memset takes a byte of its own, and the second stream then reads the first of them.
 void read_after_memsets(int count, bool ordered) {
   Pair pair;
   char *bytes = zeros<char>(count);
-  for (int i = 0; i < count; i++) OK(cudaMemsetAsync(bytes + i, 1, 1, pair.first));  // race: hundreds_of_copies_apart
+  for (int i = 0; i < count; i++) OK(cudaMemsetAsync(bytes + i, 1, 1, pair.first));  // race: thousands_of_copies_apart
   if (ordered) OK(cudaStreamSynchronize(pair.first));
   else dawdle();
   read_word<<<1, 1, 0, pair.second>>>((int *)bytes, pair.out);
   OK(cudaDeviceSynchronize());
 }
 
-TWINS(hundreds_of_copies_apart) { read_after_memsets(500, fixed); }
-SCENARIO(more_copies_than_are_remembered) { read_after_memsets(5000, !getenv("UNORDERED")); }
+TWINS(thousands_of_copies_apart) { read_after_memsets(20000, fixed); }
