@@ -1,6 +1,6 @@
 /* The unwinding table says where each function starts. Each public call takes the address of its own name,
  * to give it to profilers. The compiler's calls have no name but one, and come in a fixed order before the
- * rest. All this holds from CUDA 12.0 to 13.5. */
+ * rest. All this holds from CUDA 12.0 to 13.5, and with two more calls in CUDA 11. */
 #include "runtime/binary/stripped_runtime.h"
 
 #include <ctype.h>
@@ -172,6 +172,25 @@ static bool add_public_calls(const struct image *image, size_t first, host_funct
     return found->count - count_before >= LEAST_PUBLIC_CALLS;
 }
 
+static bool is_cuda_11(const host_functions *public_calls)
+{
+    for (size_t i = 0; i < public_calls->count; i++)
+        if (strcmp(public_calls->items[i].name, "cudaBindTexture") == 0)
+            return true;
+    return false;
+}
+
+/* CUDA 11, which the cuFile of CUDA 12 holds, also registers texture and surface references. */
+static void add_compilers_calls(const struct image *image, size_t first, host_functions *found)
+{
+    enum { REFERENCE_CALLS = 2, AFTER_REFERENCE_CALLS = 6, CALLS_OF_CUDA_11 = 10 };
+    const bool is_old = is_cuda_11(found);
+    for (size_t i = 0; i < (is_old ? CALLS_OF_CUDA_11 : COUNT_OF(compilers_calls)); i++) {
+        const size_t shift = is_old && i < AFTER_REFERENCE_CALLS ? REFERENCE_CALLS : 0;
+        add_function(image, first + i - shift, compilers_calls[i], found);
+    }
+}
+
 bool stripped_runtime_find(Elf *elf, host_functions *found)
 {
     struct image image = {.code = section_named(elf, ".text"),
@@ -183,9 +202,10 @@ bool stripped_runtime_find(Elf *elf, host_functions *found)
     for (size_t first = 0; first + COUNT_OF(compilers_calls) < image.function_count; first++) {
         if (!compilers_calls_start_at(&image, first))
             continue;
-        for (size_t i = 0; i < COUNT_OF(compilers_calls); i++)
-            add_function(&image, first + i, compilers_calls[i], found);
-        return add_public_calls(&image, first + COUNT_OF(compilers_calls), found);
+        if (!add_public_calls(&image, first + COUNT_OF(compilers_calls), found))
+            return false;
+        add_compilers_calls(&image, first, found);
+        return true;
     }
     return false;
 }
