@@ -10,10 +10,11 @@ from ptxemu_hooks.torch import mismatch
 
 
 def install() -> None:
-    from ptxemu_hooks.torch import allocator, capture, closed_libraries, layouts, registration
+    from ptxemu_hooks.torch import allocator, capture, closed_libraries, entry, layouts, registration
 
     allocator.install()
     registration.install()
+    entry.place_warnings()
     capture.install()
     layouts.install()
     closed_libraries.install()

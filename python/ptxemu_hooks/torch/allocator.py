@@ -74,6 +74,7 @@ def answer_for_statistics() -> None:
     replace("_cuda_memoryStats", memory_stats)
     replace("_cuda_resetPeakMemoryStats", reset_peaks)
     replace("_cuda_resetAccumulatedMemoryStats", reset_totals)
+    replace("_accelerator_isAllocatorInitialized", torch.cuda.is_initialized)
     replace("_accelerator_getDeviceStats", memory_stats)
     replace("_accelerator_resetPeakStats", reset_peaks)
     replace("_accelerator_resetAccumulatedStats", reset_totals)

@@ -42,9 +42,8 @@ def avoid_nccl() -> None:
     ]
     if torch.distributed.is_available():
         groups = torch.distributed.distributed_c10d
-        create_gloo = groups._create_gloo_process_group
         groups._create_nccl_process_group = groups._create_nccl2_process_group = (
-            lambda group_options, nccl_options: create_gloo(group_options, None)
+            lambda group_options, nccl_options: groups._create_gloo_process_group(group_options, None)
         )
 
 

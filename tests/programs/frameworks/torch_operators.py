@@ -3,6 +3,7 @@
 import copy
 import io
 import threading
+import warnings
 
 import torch
 import torch.nn.functional as F
@@ -111,6 +112,10 @@ def errors_of_a_card():
     raises(IndexError, "out of bounds", lambda: x[torch.tensor([3], device="cuda")])
     raises(RuntimeError, "dtype", lambda: x[None].half() @ x[:, None])
     assert (x + torch.tensor(2)).tolist() == [3] * 3
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        x[:1].std()
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @scenario
