@@ -198,7 +198,7 @@ static bool examine_object(struct examination *examination, const char *path, co
 static bool is_one_of_ours(const char *name)
 {
     return strcmp(name, "libcuda.so.1") == 0 || strcmp(name, "libcudart.so.12") == 0 ||
-           strcmp(name, "libcudart.so.13") == 0;
+           strcmp(name, "libcudart.so.13") == 0 || strcmp(name, "libnvidia-ml.so.1") == 0;
 }
 
 /* `path` is NULL if the loader cannot find it. */

@@ -9,13 +9,16 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
+# By its path, since a tool such as tox may pass on PYTHONPATH and not the loader's variables.
+CORE_LIBRARY = os.path.join(os.path.dirname(__file__), "..", "..", "libptxemu-runtime.so")
+
 
 def with_python_place(allocate: Callable[..., Any]) -> Callable[..., Any]:
     """Takes the program's line before the package gives up the interpreter's lock, which we could not take
     back in a process with several threads, such as a worker of pytest-xdist."""
     import ctypes
 
-    core = ctypes.PyDLL("libptxemu-runtime.so")
+    core = ctypes.PyDLL(CORE_LIBRARY)
 
     def allocate_at_place(*arguments: Any, **options: Any) -> Any:
         core.ptxemu_tensor_pin_place()

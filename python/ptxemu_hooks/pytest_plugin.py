@@ -13,6 +13,8 @@ from typing import Any
 
 import pytest
 
+from ptxemu_hooks.packages import CORE_LIBRARY
+
 MARKER = "ptxemu_expect"
 
 
@@ -32,7 +34,7 @@ class Card:
     """The calls of runtime/api/testing."""
 
     def __init__(self) -> None:
-        self._core = ctypes.CDLL("libptxemu-runtime.so")
+        self._core = ctypes.CDLL(CORE_LIBRARY)
         self._core.ptxemu_test_wait.restype = self._core.ptxemu_test_recover.restype = ctypes.c_bool
         self._core.ptxemu_test_take_findings.restype = ctypes.c_char_p
         self._core.ptxemu_test_attach()
@@ -83,13 +85,6 @@ class Expectation:
         wanted = f"a finding of kind {self.kind!r}" if self.kind else "an error"
         matching = f" that matches {self.match!r}" if self.match else ""
         return f"ptxemu: the test expects {wanted}{matching}, and there was none"
-
-
-def failure(message: str) -> pytest.ExceptionInfo[BaseException]:
-    try:
-        pytest.fail(message, pytrace=False)
-    except pytest.fail.Exception:
-        return pytest.ExceptionInfo.from_current()
 
 
 def has_failed(call: pytest.CallInfo[None]) -> bool:
@@ -184,12 +179,10 @@ class Judge:
             complaints += [each.complaint() for each in unmet]
         self._had_failed = has_failed(call)
         if complaints and not self._had_failed:
-            call.excinfo = failure("\n".join(complaints))
+            text = "\n".join(complaints)
+            call.excinfo = call.from_call(lambda: pytest.fail(text, pytrace=False), call.when).excinfo
 
-    # The old style of wrapper needs no recent pluggy.
-    @pytest.hookimpl(specname="pytest_runtest_makereport", hookwrapper=True, tryfirst=True)
-    def pytest_complete_report(self) -> Generator[None, Any, None]:
-        report = (yield).get_result()
+    def complete(self, report: Any) -> None:
         if report.skipped and hasattr(report, "wasxfail"):
             self._card.excuse(self._errors)
         elif report.failed and self._errors:
@@ -198,8 +191,21 @@ class Judge:
                 add_to_failure(report, "\n".join(finding.text for finding in self._errors))
 
 
+@dataclass(eq=False)
+class ReportWrapper:
+    """A plugin to itself, in the old style, so that pytest 6 can load it too."""
+
+    judge: Judge
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        self.judge.complete((yield).get_result())
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", f"{MARKER}(kind=None, match=''): the test passes only if ptxemu makes such a finding"
     )
-    config.pluginmanager.register(Judge(config))
+    judge = Judge(config)
+    config.pluginmanager.register(judge)
+    config.pluginmanager.register(ReportWrapper(judge))

@@ -7,6 +7,8 @@ import os
 import sys
 from typing import Any
 
+from ptxemu_hooks.packages import CORE_LIBRARY
+
 # The program's own flags come later, and so win.
 FLAGS = (
     "--xla_gpu_experimental_disable_binary_libraries=true",  # XLA then writes its own convolutions
@@ -27,6 +29,6 @@ def prepare() -> None:
         os.environ.setdefault(name, value)
     os.environ["XLA_FLAGS"] = " ".join((*FLAGS, os.environ.get("XLA_FLAGS", "")))
     # XLA stops using a stream for good after one error.
-    ctypes.CDLL("libptxemu-runtime.so").ptxemu_test_contain_faults()
+    ctypes.CDLL(CORE_LIBRARY).ptxemu_test_contain_faults()
     hardware: Any = sys.modules["jax._src.hardware_utils"]
     hardware.has_visible_nvidia_gpu = lambda: True  # it looks for /dev/nvidia0

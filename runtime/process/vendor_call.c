@@ -6,6 +6,7 @@
 
 #include "base/object_path.h"
 #include "models/limits.h"
+#include "report/epoch.h"
 #include "report/host_stack.h"
 #include "runtime/process/process.h"
 
@@ -64,9 +65,10 @@ bool python_package_is_calling(void)
 
 bool closed_library_is_calling(void)
 {
-    static atomic_bool reported[VENDOR_LIBRARY_COUNT];
+    static _Atomic uint32_t reported_until[VENDOR_LIBRARY_COUNT];
+    const uint32_t next_epoch = finding_epoch() + 1;
     const struct vendor_library *library = calling_library(LIBRARY_CLOSED);
-    if (!library || atomic_exchange(&reported[library - vendor_libraries], true))
+    if (!library || atomic_exchange(&reported_until[library - vendor_libraries], next_epoch) == next_epoch)
         return library;
     struct text message = {0};
     text_printf(&message, "%s cannot run under ptxemu", library->name);

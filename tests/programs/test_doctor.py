@@ -94,6 +94,12 @@ def test_libraries(ptxemu, tmp_path):
     expect(ptxemu("doctor", program), 1, "libgone.so, which cannot be found")
 
 
+def test_program_that_links_nvml(build_dir, ptxemu, tmp_path):
+    source = "int nvmlInit_v2(void); int main(void) { return nvmlInit_v2(); }"
+    program = compile_c(tmp_path, "app", source, f"-L{build_dir}/lib/ptxemu", "-lnvidia-ml")
+    assert ptxemu("doctor", program).status == ptxemu("run", program).status == 0
+
+
 def test_static_program(ptxemu, tmp_path):
     program = compile_c(tmp_path, "app", "int main(void) { return 0; }", "-static")
     expect(ptxemu("doctor", program), 1, "without -static")
