@@ -1,6 +1,7 @@
 """The ways that code reaches the driver, and the libraries that sit on top of it."""
 
 import pytest
+from conftest import CARD_UNUSED
 from test_runtime_linking import PLUGIN, assert_clean
 from toolkits import toolkit
 
@@ -23,7 +24,7 @@ def library(pattern):
 @pytest.mark.parametrize("flags", [("-ptx",), ("-fatbin",), ("-cubin", "-arch=sm_90", "-lineinfo")], ids=str)
 def test_module_from_a_file(build, run, flags):
     outcome = run("python3", "-c", LOAD, build(PLUGIN, *flags))
-    assert (outcome.stdout, outcome.stderr) == ("0 True\n", "")
+    assert (outcome.stdout, outcome.stderr) == ("0 True\n", CARD_UNUSED)
 
 
 def test_cubin_without_ptx_names_the_flag(build, run):
