@@ -32,6 +32,7 @@ enum emu_status {
     EMU_INVALID_PC,
     EMU_STACK_OVERFLOW,
     EMU_ASSERT,
+    EMU_TENSOR_MEMORY_LEAK,
     EMU_LAUNCH_FAILURE, /* a trap, a bad device-side free, or a deadlock */
 };
 
@@ -170,6 +171,7 @@ struct emu_kernel_info {
     bool recursive;
     bool launches_kernels; /* dynamic parallelism */
     bool names_blocks;     /* makes addresses in the shared memory of other blocks of its cluster */
+    bool uses_pairs;       /* of blocks, with .cta_group::2 */
     uint32_t least_target; /* the lowest sm_NN that has all its known instructions */
     const struct ptx_statement *least_target_statement; /* one that needs it, or NULL */
 };

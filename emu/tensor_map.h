@@ -21,13 +21,18 @@ enum emu_tensor_type {
     EMU_TENSOR_F32_FTZ,
     EMU_TENSOR_TF32,
     EMU_TENSOR_TF32_FTZ,
+    EMU_TENSOR_U4,
+    EMU_TENSOR_U4_PADDED, /* these two have 16 elements in each 16 bytes of shared memory */
+    EMU_TENSOR_U6_PADDED,
     EMU_TENSOR_TYPE_COUNT
 };
 
-/* What cuTensorMapEncodeIm2col takes in place of a box. A corner has W first, and rank - 2 elements. */
+/* What cuTensorMapEncodeIm2col takes in place of a box. A corner has W first, and rank - 2 elements; that of
+ * cuTensorMapEncodeIm2colWide has W alone. */
 struct emu_tensor_im2col {
     const int32_t *lower, *upper;
     uint32_t channels, pixels;
+    bool wide, always_128_pixels;
 };
 
 /* The arguments of cuTensorMapEncodeTiled. */
@@ -38,8 +43,9 @@ struct emu_tensor_tiling {
     const uint64_t *strides; /* bytes, for all dimensions but the first */
     const uint32_t *box, *steps;
     uint32_t interleave; /* 0 for none; else the first dimension counts slices of 8 << interleave bytes */
-    uint32_t swizzle;    /* 0 for none; else within rows of 16 << swizzle bytes */
-    uint32_t fill;       /* for what is out of bounds: 0 zero, 1 NaN */
+    uint32_t
+        swizzle;   /* 0 for none; up to 3, within rows of 16 << swizzle bytes; then 128 with larger atoms */
+    uint32_t fill; /* for what is out of bounds: 0 zero, 1 NaN */
     const struct emu_tensor_im2col *im2col; /* if not NULL, `box` is unused */
 };
 

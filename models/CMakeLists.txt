@@ -1,8 +1,8 @@
 # Oldest first: `ptxemu gpus` and `ptxemu limits --gpu all` keep this order.
 set(cards c1060 gtx480 gtx580 k80 m60 p100 gtx1080 tx2 v100 t4 rtx2080ti a100 rtx3060 rtx3090 a40 orin
-  rtx4090 l4 l40s h100 h100nvl b200 rtx5090)
+  rtx4090 l4 l40s h100 h100nvl b200 b300 rtx5090)
 set(architectures since-kepler since-pascal since-ampere
-  sm_13 sm_20 sm_37 sm_52 sm_60 sm_61 sm_62 sm_70 sm_75 sm_80 sm_86 sm_87 sm_89 sm_90 sm_100 sm_120)
+  sm_13 sm_20 sm_37 sm_52 sm_60 sm_61 sm_62 sm_70 sm_75 sm_80 sm_86 sm_87 sm_89 sm_90 sm_100 sm_103 sm_120)
 
 foreach(folder cards architectures)
   list(TRANSFORM ${folder} REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/\\0.gpu" OUTPUT_VARIABLE files)

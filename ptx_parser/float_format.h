@@ -6,11 +6,12 @@
 
 #include "ptx_parser/modifiers.h"
 
-/* A packed fp8 type stands for one of its elements. */
+/* A packed type of 8 bits or fewer stands for one of its elements. */
 struct float_format {
     uint32_t exponent_bits, fraction_bits;
     uint32_t padding_bits; /* below the fraction: tf32 sits in the top of 32 bits */
     bool has_infinity;     /* e4m3 uses that exponent for numbers, and all ones alone for NaN */
+    bool lacks_nan;        /* as the formats of 4 and 6 bits do: a NaN becomes their largest number */
 };
 
 const struct float_format *format_of(enum ptx_type type);

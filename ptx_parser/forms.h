@@ -32,6 +32,8 @@ bool ptx_is_pure(enum ptx_opcode opcode);
 #define T_HALF (T(F16) | T(F16X2))
 #define T_BFLOAT (T(BF16) | T(BF16X2))
 #define T_FP8X2 (T(E4M3X2) | T(E5M2X2))
+#define T_FP6_FP4X2 (T(E2M3X2) | T(E3M2X2) | T(E2M1X2))
+#define T_NARROWX4 (T(E4M3X4) | T(E5M2X4) | T(E2M3X4) | T(E3M2X4) | T(E2M1X4))
 #define T_SCALAR (T_BITS | T_INT | T_FLOAT)
 #define T_MEMORY (T_SCALAR | T(B8) | T(U8) | T(S8) | T(B128))
 #define T_FLAG (T_INT32 | T(F32) | T(F16) | T(BF16))

@@ -254,6 +254,12 @@ const struct ptx_instruction *ptx_instruction_of(struct ptx_checker *checker, co
     return match->verdict == PTX_VALID ? &match->checked.instruction : &none;
 }
 
+const struct ptx_keywords *ptx_keywords_of(struct ptx_checker *checker, const struct ptx_module *module,
+                                           const struct ptx_statement *statement)
+{
+    return &find_match(checker, module, statement)->checked.keywords;
+}
+
 void ptx_checker_free(struct ptx_checker *checker)
 {
     map_free(&checker->matches);

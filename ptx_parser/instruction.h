@@ -30,6 +30,9 @@ enum ptx_verdict ptx_check_statement(struct ptx_checker *checker, const struct p
 /* Its opcode is OP_none if the statement fits no form. The operands are counted, but not checked. */
 const struct ptx_instruction *ptx_instruction_of(struct ptx_checker *checker, const struct ptx_module *module,
                                                  const struct ptx_statement *statement);
+/* All zero if it fits no form. */
+const struct ptx_keywords *ptx_keywords_of(struct ptx_checker *checker, const struct ptx_module *module,
+                                           const struct ptx_statement *statement);
 void ptx_checker_free(struct ptx_checker *checker);
 
 /* Whether an operand can be read, or written, as one value of `type`; if not, `errors` says why.

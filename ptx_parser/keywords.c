@@ -23,6 +23,11 @@ static const struct keyword {
     KEYWORD("4d", dimensions, 4),
     KEYWORD("5d", dimensions, 5),
     KEYWORD("shared::cluster", shared_cluster, true),
+    KEYWORD("cta_group::1", cta_group, 1),
+    KEYWORD("cta_group::2", cta_group, 2),
+    KEYWORD("get_first_ctaid::x", axis, 1),
+    KEYWORD("get_first_ctaid::y", axis, 2),
+    KEYWORD("get_first_ctaid::z", axis, 3),
 
     KEYWORD("parity", mbarrier.parity, true),
     KEYWORD("arrive_drop", mbarrier.drops, true),
@@ -31,8 +36,12 @@ static const struct keyword {
     KEYWORD("noinc", mbarrier.no_increment, true),
 
     KEYWORD("bulk", copy.bulk, true),
-    KEYWORD("multicast::cluster", copy.multicast, true),
-    KEYWORD("im2col|im2col_no_offs", copy.im2col, true),
+    KEYWORD("multicast::cluster|multicast::cluster::all", copy.multicast, true),
+    KEYWORD("tile::gather4|tile::scatter4", copy.mode, TENSOR_FOUR_ROWS),
+    KEYWORD("im2col|im2col_no_offs", copy.mode, TENSOR_IM2COL),
+    KEYWORD("im2col::w", copy.mode, TENSOR_IM2COL_W),
+    KEYWORD("im2col::w::128", copy.mode, TENSOR_IM2COL_W128),
+    KEYWORD("cp_mask", copy.has_byte_mask, true),
     KEYWORD("wait_all", copy.waits_for_all, true),
     KEYWORD("L2::cache_hint", copy.has_cache_hint, true),
     KEYWORD("cg", copy.bypasses_l1, true),
@@ -45,17 +54,48 @@ static const struct keyword {
     KEYWORD("elemtype", copy.field, FIELD_TYPE),
     KEYWORD("interleave_layout", copy.field, FIELD_INTERLEAVE),
     KEYWORD("swizzle_mode", copy.field, FIELD_SWIZZLE),
+    KEYWORD("swizzle_atomicity", copy.field, FIELD_ATOMICITY),
     KEYWORD("fill_mode", copy.field, FIELD_FILL),
 
     KEYWORD("a", matrix.role, MATRIX_A),
     KEYWORD("b", matrix.role, MATRIX_B),
     KEYWORD("c|d", matrix.role, MATRIX_C),
-    KEYWORD("x1", matrix.count, 1),
-    KEYWORD("x2", matrix.count, 2),
-    KEYWORD("x4", matrix.count, 4),
     KEYWORD("trans", matrix.transposed, true),
     KEYWORD("sp|sp::ordered_metadata", matrix.sparse, true),
     KEYWORD("xor", matrix.differing_bits, true),
+    KEYWORD("m16n16", matrix.m, 16),
+    KEYWORD("b6x16_p32", matrix.packed_bits, 6),
+    KEYWORD("b4x16_p64", matrix.packed_bits, 4),
+    KEYWORD("kind::f16", matrix.kind, KIND_F16),
+    KEYWORD("kind::tf32", matrix.kind, KIND_TF32),
+    KEYWORD("kind::i8", matrix.kind, KIND_I8),
+    KEYWORD("kind::f8f6f4", matrix.kind, KIND_F8F6F4),
+    KEYWORD("kind::mxf8f6f4", matrix.kind, KIND_MXF8F6F4),
+    KEYWORD("kind::mxf4", matrix.kind, KIND_MXF4),
+    KEYWORD("kind::mxf4nvf4", matrix.kind, KIND_MXF4NVF4),
+    KEYWORD("scale_vec::1X", matrix.scale_count, 1),
+    KEYWORD("scale_vec::2X", matrix.scale_count, 2),
+    KEYWORD("scale_vec::4X", matrix.scale_count, 4),
+    KEYWORD("block16", matrix.scale_block, 16),
+    KEYWORD("block32", matrix.scale_block, 32),
+    KEYWORD("ue4m3", matrix.ue4m3_scales, true),
+
+    KEYWORD("32x32b", tcgen05.shape, SHAPE_32X32),
+    KEYWORD("16x32bx2", tcgen05.shape, SHAPE_16X32X2),
+    KEYWORD("16x64b", tcgen05.shape, SHAPE_16X64),
+    KEYWORD("16x128b", tcgen05.shape, SHAPE_16X128),
+    KEYWORD("16x256b", tcgen05.shape, SHAPE_16X256),
+    KEYWORD("128x256b", tcgen05.shape, SHAPE_128X256),
+    KEYWORD("128x128b", tcgen05.shape, SHAPE_128X128),
+    KEYWORD("warpx2::02_13", tcgen05.shape, SHAPE_64X128_02_13),
+    KEYWORD("warpx2::01_23", tcgen05.shape, SHAPE_64X128_01_23),
+    KEYWORD("32x128b", tcgen05.shape, SHAPE_32X128),
+    KEYWORD("4x256b", tcgen05.shape, SHAPE_4X256),
+    KEYWORD("pack::16b|unpack::16b", tcgen05.halves, true),
+    KEYWORD("ws", tcgen05.weight_stationary, true),
+    KEYWORD("ashift", tcgen05.shifts_a, true),
+    KEYWORD("wait::st", tcgen05.waits_for_stores, true),
+    KEYWORD("fence::before_thread_sync", tcgen05.fences_before, true),
 
     KEYWORD("a1d|a2d|acube", texture.layered, true),
     KEYWORD("cube|acube", texture.cube, true),
@@ -96,12 +136,15 @@ static const struct keyword {
 static void decode_matrix_word(struct matrix_keywords *matrix, struct ptx_word word)
 {
     /* In the order of enum element. */
-    const uint32_t type = ptx_word_among(word, "f16|bf16|tf32|f32|f64|e4m3|e5m2|s8|u8|s4|u4|b1|s32");
+    const uint32_t type =
+        ptx_word_among(word, "f16|bf16|tf32|f32|f64|e4m3|e5m2|e2m3|e3m2|e2m1|s8|u8|s4|u4|b1|s32");
     const uint32_t layout = ptx_word_among(word, "row|col");
     if (type && matrix->type_count < COUNT_OF(matrix->types))
         matrix->types[matrix->type_count++] = type - 1;
     if (layout && matrix->layout_count < COUNT_OF(matrix->by_column))
         matrix->by_column[matrix->layout_count++] = layout == 2;
+    if (ptx_word_among(word, "x#"))
+        matrix->count = (uint32_t)strtoul(word.start + 1, NULL, 10);
     if (ptx_word_among(word, "m#n#k#")) {
         char *rest;
         matrix->m = (uint32_t)strtoul(word.start + 1, &rest, 10);

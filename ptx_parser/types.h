@@ -37,6 +37,18 @@ enum ptx_type_class { PTX_OPAQUE, PTX_PREDICATE, PTX_BITS, PTX_UNSIGNED, PTX_SIG
     X(PTX_F64, "f64", 64, PTX_FLOAT)          \
     X(PTX_E4M3X2, "e4m3x2", 16, PTX_FLOAT)    \
     X(PTX_E5M2X2, "e5m2x2", 16, PTX_FLOAT)    \
+    X(PTX_E4M3, "e4m3", 8, PTX_FLOAT)         \
+    X(PTX_E5M2, "e5m2", 8, PTX_FLOAT)         \
+    X(PTX_E4M3X4, "e4m3x4", 32, PTX_FLOAT)    \
+    X(PTX_E5M2X4, "e5m2x4", 32, PTX_FLOAT)    \
+    X(PTX_E2M3X2, "e2m3x2", 16, PTX_FLOAT)    \
+    X(PTX_E3M2X2, "e3m2x2", 16, PTX_FLOAT)    \
+    X(PTX_E2M3X4, "e2m3x4", 32, PTX_FLOAT)    \
+    X(PTX_E3M2X4, "e3m2x4", 32, PTX_FLOAT)    \
+    X(PTX_E2M1X2, "e2m1x2", 8, PTX_FLOAT)     \
+    X(PTX_E2M1X4, "e2m1x4", 16, PTX_FLOAT)    \
+    X(PTX_UE8M0X2, "ue8m0x2", 16, PTX_FLOAT)  \
+    X(PTX_S2F6X2, "s2f6x2", 16, PTX_FLOAT)    \
     X(PTX_U4, "u4", 4, PTX_UNSIGNED)          \
     X(PTX_S4, "s4", 4, PTX_SIGNED)            \
     X(PTX_U2, "u2", 2, PTX_UNSIGNED)          \

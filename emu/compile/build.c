@@ -241,6 +241,9 @@ struct words read_operand(struct lowering *l, const struct ptx_operand *operand,
         value = variable_address(l, operand);
         if (operand->variable->space == PTX_SHARED || operand->variable->space == PTX_LOCAL)
             value.at[1] = literal(l, 0);
+        /* Programs find the even block of their pair by masking a bit of the rank in any shared address. */
+        if (operand->variable->space == PTX_SHARED && l->compiler->kernel->info.uses_pairs)
+            value.at[0] = with_explicit_rank(l, value.at[0]);
         return value;
     case PTX_OPERAND_FUNCTION: {
         const struct ptx_function *function = operand->function;

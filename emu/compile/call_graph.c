@@ -5,6 +5,7 @@
 
 #include "emu/compile/compiler.h"
 #include "emu/compile/components.h"
+#include "emu/state/cluster.h"
 #include "emu/state/engine.h"
 #include "models/model.h"
 
@@ -175,8 +176,11 @@ static bool scan_routine(struct compiler *compiler, struct routine *routine)
         const enum ptx_opcode opcode = ptx_instruction_of(&compiler->checker, function->module, s)->opcode;
         routine->uses_alloca |= opcode == OP_alloca;
         compiler->kernel->makes_calls |= opcode == OP_call;
-        compiler->uses_mapa |= opcode == OP_mapa;
-        compiler->uses_wgmma |= opcode == OP_wgmma;
+        const struct ptx_keywords *keywords = ptx_keywords_of(&compiler->checker, function->module, s);
+        compiler->kernel->info.uses_pairs |= keywords->cta_group == 2;
+        compiler->uses_mapa |= opcode == OP_mapa || compiler->kernel->info.uses_pairs;
+        compiler->kernel->info.names_blocks |= compiler->uses_mapa || keywords->copy.multicast;
+        compiler->uses_descriptors |= takes_descriptor(opcode);
         if (opcode == OP_call && read_call(s, &shape))
             note_callees(compiler, routine, &shape);
         for (uint32_t i = 0; i < s->operand_count; i++)
@@ -267,7 +271,9 @@ static void place_shared(struct compiler *compiler)
 {
     struct emu_kernel *kernel = compiler->kernel;
     const uint32_t reserved = kernel->program->device->model->reserved_shared_bytes;
-    compiler->shared_tags = compiler->uses_wgmma && tag_may_reach_descriptor(compiler) ? 1 : SHARED_TAGS;
+    compiler->shared_tags = kernel->info.names_blocks ? 1 << (RANK_SHIFT - TAG_SHIFT) : SHARED_TAGS;
+    if (compiler->uses_descriptors && tag_may_reach_descriptor(compiler))
+        compiler->shared_tags = 1;
     add_object(compiler, WINDOW_SHARED, 0, 0, NULL);
     /* Zero-length arrays come last, since they reach into the dynamic memory. */
     const uint64_t end = place_static_shared(compiler, place_static_shared(compiler, reserved, false), true);
@@ -374,7 +380,6 @@ bool build_call_graph(struct compiler *compiler)
     for (size_t i = 0; i < kernel->routines.count; i++)
         if (!scan_routine(compiler, kernel->routines.items[i]))
             return false;
-    kernel->info.names_blocks = compiler->uses_mapa;
     order_routines(kernel);
     place_shared(compiler);
     place_arguments(compiler);

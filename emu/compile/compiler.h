@@ -34,7 +34,7 @@ struct compiler {
     ARRAY(struct value *) shared_values; /* those that belong to no routine */
     ARRAY(struct insn *) setup;
     uint32_t pool_size[POOL_COUNT], inlined_size;
-    bool uses_mapa, uses_wgmma;
+    bool uses_mapa, uses_descriptors;
     uint32_t shared_tags; /* with only one, shared addresses are checked against the whole window */
     struct value *const *term_factors[MOST_BLOCK_TERMS];
 
@@ -82,6 +82,7 @@ struct call_targets {
 struct call_targets *targets_of(struct compiler *compiler, const struct call_shape *shape);
 
 /* descriptors.c */
+bool takes_descriptor(enum ptx_opcode opcode);
 bool tag_may_reach_descriptor(struct compiler *compiler);
 
 /* frame_parts.c */

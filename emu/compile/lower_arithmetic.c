@@ -261,25 +261,6 @@ void lower_with_carry(struct lowering *l)
     assign_result(l, sum);
 }
 
-/* Two numbers to or from a packed type; a lone source is packed. */
-void lower_cvt_pair(struct lowering *l)
-{
-    const struct pure_sources in = read_sources(l);
-    struct ptx_instruction ptx = l->checked.instruction;
-    const enum ptx_type to = ptx_type_bits(ptx.type) == 16 ? PTX_B8 : PTX_B16;
-    const enum ptx_type from = ptx_type_bits(ptx.second_type) == 16 ? PTX_B8 : PTX_B16;
-    ptx.opcode = OP_cvt_float;
-    ptx.type = (uint8_t)unpacked_type(ptx.type);
-    ptx.second_type = (uint8_t)unpacked_type(ptx.second_type);
-    struct words halves[2], packed = {0};
-    for (uint32_t i = 0; i < 2; i++) {
-        const struct words half = in.count == 2 ? in.at[1 - i] : unpack(l, in.at[0].at, i, from);
-        halves[i] = compute(l, INSN_COMPUTE, &ptx, to, &half, (uint8_t[]){ptx.second_type}, 1);
-    }
-    pack(l, halves, 2, to, packed.at);
-    assign_result(l, packed);
-}
-
 /* cvt.rna.tf32, which feeds every tf32 product, as integer arithmetic that has vector handlers. */
 static struct words round_to_tf32(struct lowering *l, struct value *number)
 {

@@ -12,7 +12,7 @@ static struct value *with_constant(struct lowering *l, enum ptx_opcode opcode, s
                         literal(l, bits), NULL);
 }
 
-static struct value *without_rank(struct lowering *l, struct value *address)
+struct value *without_rank(struct lowering *l, struct value *address)
 {
     return with_constant(l, OP_and, address, ~RANK_AND_REMOTE_BITS);
 }
@@ -150,16 +150,16 @@ static void set_mbarrier(struct lowering *l, struct sources *sources, uint32_t o
     const struct words address = generic_address(l, operand_at(l, operand), space);
     sources->at[COPY_MBARRIER] = address.at[0];
     sources->at[COPY_MBARRIER + 1] = address.at[1];
-    if (l->checked.keywords.copy.multicast)
-        sources->at[COPY_BLOCKS] =
-            checked_source(l, operand_at(l, operand + 1 + l->checked.keywords.copy.im2col), PTX_B16).at[0];
+    const uint32_t blocks = operand + 1 + is_im2col(l->checked.keywords.copy.mode);
+    if (l->checked.keywords.copy.multicast && blocks < l->statement->operand_count)
+        sources->at[COPY_BLOCKS] = checked_source(l, operand_at(l, blocks), PTX_B16).at[0];
 }
 
 static struct copy_plan plan_copy(struct lowering *l, enum ptx_space to, enum ptx_space from)
 {
-    const struct copy_plan plan = {to, from, l->checked.keywords.copy.multicast};
-    l->compiler->kernel->info.names_blocks |= plan.multicast;
-    return plan;
+    const struct ptx_keywords *keywords = &l->checked.keywords;
+    return (struct copy_plan){to, from, keywords->copy.multicast, keywords->copy.has_byte_mask,
+                              keywords->cta_group == 2};
 }
 
 static void add_copy(struct lowering *l, const struct sources *sources, enum ptx_space to,
@@ -237,7 +237,43 @@ void lower_bulk(struct lowering *l)
     sources.at[COPY_SIZE] = source(l, 2).at[0];
     if (to == PTX_SHARED)
         set_mbarrier(l, &sources, 3, PTX_SHARED);
+    if (l->checked.keywords.copy.has_byte_mask)
+        add_vector(l, &sources, operand_at(l, l->statement->operand_count - 1), PTX_B16, 1);
     add_copy(l, &sources, to, from);
+}
+
+void lower_st_bulk(struct lowering *l)
+{
+    const struct ptx_operand *size = operand_at(l, 1);
+    const bool is_long = size->kind == PTX_OPERAND_REGISTER &&
+                         ptx_type_bits(l->routine->function->registers[size->index].type) == 64;
+    immediate(l, operand_at(l, 2), 0, 0);
+    struct sources sources = copy_sources(
+        l, generic_address(l, operand_at(l, 0), l->checked.instruction.modifiers.space), wide_literal(l, 0));
+    sources.at[COPY_SIZE] = checked_source(l, size, is_long ? PTX_U64 : PTX_U32).at[0];
+    add_effect(l, &sources, 0);
+}
+
+void lower_try_cancel(struct lowering *l)
+{
+    const enum ptx_space space = l->checked.instruction.modifiers.space;
+    struct sources sources = copy_sources(l, generic_address(l, operand_at(l, 0), space), wide_literal(l, 0));
+    set_mbarrier(l, &sources, 1, space);
+    add_copy(l, &sources, PTX_SHARED, PTX_REG);
+    l->compiler->kernel->polls = true; /* so that workers claim no cluster before they start it */
+}
+
+void lower_query_cancel(struct lowering *l)
+{
+    const struct words response = source(l, 1);
+    const uint32_t axis = l->checked.keywords.axis;
+    if (l->checked.instruction.type == PTX_PRED)
+        assign(l, operand_at(l, 0),
+               one_word(compare(l, PTX_U32, PTX_GREATER, response.at[RESPONSE_IS_CANCELED], literal(l, 0))),
+               PTX_PRED);
+    else
+        assign_vector(l, operand_at(l, 0), &response.at[axis ? axis - 1 : 0], PTX_B32,
+                      axis ? 1 : RESPONSE_WORDS);
 }
 
 void lower_tensor(struct lowering *l)
@@ -257,10 +293,10 @@ void lower_tensor(struct lowering *l)
         set_mbarrier(l, &sources, 2, PTX_SHARED);
     const struct tensor_plan plan = {
         plan_copy(l, loading ? PTX_SHARED : PTX_GLOBAL, loading ? PTX_GLOBAL : PTX_SHARED),
-        l->checked.keywords.dimensions, l->checked.keywords.copy.im2col};
-    add_vector(l, &sources, &tensor->items[1], PTX_S32, plan.rank);
-    if (loading && plan.im2col)
-        add_vector(l, &sources, operand_at(l, 3), PTX_U16, plan.rank - 2);
+        l->checked.keywords.dimensions, l->checked.keywords.copy.mode};
+    add_vector(l, &sources, &tensor->items[1], PTX_S32, plan.mode == TENSOR_FOUR_ROWS ? 5 : plan.rank);
+    if (loading && is_im2col(plan.mode))
+        add_vector(l, &sources, operand_at(l, 3), PTX_U16, is_wide(plan.mode) ? 2 : plan.rank - 2);
     add_effect(l, &sources, 0)->plan.tensor = KEPT(l, plan);
 }
 

@@ -29,36 +29,59 @@ static void assign_fragment(struct lowering *l, const struct insn *insn, const s
     assign_vector(l, operand_at(l, 0), insn->results, type, fragment->words / words_in(type));
 }
 
-static struct product product_of(const struct lowering *l, const struct matrix_keywords *keywords,
-                                 bool sparse)
+/* wmma of f16 names only the types of D and C. */
+static enum element factor_element(const struct matrix_keywords *keywords, enum matrix matrix)
+{
+    return keywords->type_count == 2 ? ELEMENT_F16 : keywords->types[1 + matrix];
+}
+
+static struct product product_of(const struct lowering *l, const struct matrix_keywords *keywords)
 {
     const enum element *types = keywords->types;
-    const bool f16_implied = keywords->type_count == 2, warpgroup = keywords->type_count == 3;
+    const bool warpgroup = keywords->type_count == 3;
     struct product product = {.d = types[0],
-                              .a = f16_implied ? ELEMENT_F16 : types[1],
-                              .b = f16_implied ? ELEMENT_F16 : types[2],
+                              .a = multiplied_as(factor_element(keywords, MATRIX_A)),
+                              .b = multiplied_as(factor_element(keywords, MATRIX_B)),
                               .c = warpgroup ? types[0] : types[keywords->type_count - 1],
                               .k = keywords->k,
+                              .scale_count = scale_count_of(keywords, keywords->k >> keywords->sparse),
                               .saturate = ptx_has(&l->checked.instruction, M_SATFINITE),
                               .differing_bits = keywords->differing_bits,
                               .round = l->checked.instruction.modifiers.round};
-    product.accumulation =
-        accumulation_of(device_of(l)->model->compute_capability, product.a, product.k, warpgroup, sparse);
+    product.accumulation = accumulation_of(device_of(l)->model->compute_capability, product.a, product.k,
+                                           warpgroup, keywords->sparse);
     return product;
 }
 
 static struct mma_plan plan_product(const struct lowering *l, const struct matrix_keywords *keywords)
 {
-    const bool sparse = keywords->sparse;
-    const struct product product = product_of(l, keywords, sparse);
-    return (struct mma_plan){.product = product,
-                             .a = fragment_of(MATRIX_A, product.a, keywords->m, keywords->k >> sparse),
-                             .b = fragment_of(MATRIX_B, product.b, keywords->n, keywords->k),
-                             .c = fragment_of(MATRIX_C, product.c, keywords->m, keywords->n),
-                             .d = fragment_of(MATRIX_C, product.d, keywords->m, keywords->n),
-                             .sparse = sparse,
-                             .a_by_column = keywords->by_column[0],
-                             .b_by_row = !keywords->by_column[1]};
+    const bool sparse = keywords->sparse, paired = keywords->kind >= KIND_MXF4;
+    const struct product product = product_of(l, keywords);
+    const struct fragment a = fragment_of(MATRIX_A, paired ? ELEMENT_E2M1 : product.a, keywords->m,
+                                          keywords->k >> sparse),
+                          b = fragment_of(MATRIX_B, paired ? ELEMENT_E2M1 : product.b, keywords->n,
+                                          keywords->k);
+    return (struct mma_plan){
+        .product = product,
+        .a = a,
+        .b = b,
+        .c = fragment_of(MATRIX_C, product.c, keywords->m, keywords->n),
+        .d = fragment_of(MATRIX_C, product.d, keywords->m, keywords->n),
+        .a_form = {factor_element(keywords, MATRIX_A), a.depth, paired, .sparse = sparse},
+        .b_form = {factor_element(keywords, MATRIX_B), b.depth, paired},
+        .ue4m3_scales = keywords->ue4m3_scales,
+        .a_by_column = keywords->by_column[0],
+        .b_by_row = !keywords->by_column[1]};
+}
+
+static void add_scales(struct lowering *l, struct sources *sources, struct mma_plan *plan)
+{
+    plan->scales_at = sources->count;
+    for (uint32_t operand = l->statement->operand_count - 4; operand < l->statement->operand_count;
+         operand += 2) {
+        add_vector(l, sources, operand_at(l, operand), PTX_B32, 1);
+        add_vector(l, sources, operand_at(l, operand + 1), PTX_U16, 2);
+    }
 }
 
 static void add_metadata(struct lowering *l, struct sources *sources, uint32_t operand, struct mma_plan *plan)
@@ -66,7 +89,7 @@ static void add_metadata(struct lowering *l, struct sources *sources, uint32_t o
     /* Each quad of lanes holds the metadata of two rows, or of several alternatives for them. */
     const int32_t alternatives = (plan->a.bits >= 16 ? 4 : 2) / (int32_t)plan->a.depth;
     plan->metadata_at = sources->count;
-    add_word(sources, source(l, operand).at[0]);
+    add_vector(l, sources, operand_at(l, operand), PTX_B32, 1);
     plan->selector = (uint32_t)immediate(l, operand_at(l, operand + 1), 0, alternatives - 1);
 }
 
@@ -96,8 +119,10 @@ void lower_mma(struct lowering *l)
     add_fragment(l, &sources, 1, &plan.a);
     plan.b_at = sources.count;
     add_fragment(l, &sources, 2, &plan.b);
-    if (plan.sparse)
+    if (keywords.sparse)
         add_metadata(l, &sources, 4, &plan);
+    if (plan.product.scale_count)
+        add_scales(l, &sources, &plan);
     add_product(l, &sources, &plan);
 }
 
@@ -114,7 +139,7 @@ static void read_wgmma_flags(struct lowering *l, uint32_t first, struct mma_plan
 {
     const uint32_t count = l->statement->operand_count;
     if (!is_integer_element(plan->product.a))
-        plan->negated = is_negation(l, first) != is_negation(l, first + 1);
+        plan->a_form.negated = is_negation(l, first) != is_negation(l, first + 1);
     if (plan->a.bits != 16)
         return;
     if (count != first + 3 + plan->shared_a.used)
@@ -144,9 +169,9 @@ void lower_wgmma(struct lowering *l)
         add_fragment(l, &sources, 1, &plan.a);
     plan.b_at = sources.count;
     add_pair(&sources, source(l, 2));
-    if (plan.sparse)
+    if (keywords.sparse)
         add_metadata(l, &sources, 3, &plan);
-    const uint32_t scale_d = plan.sparse ? 5 : 3;
+    const uint32_t scale_d = keywords.sparse ? 5 : 3;
     add_word(&sources, source(l, scale_d).at[0]);
     read_wgmma_flags(l, scale_d + 1, &plan);
     add_product(l, &sources, &plan);
@@ -190,9 +215,13 @@ void lower_matrix_rows(struct lowering *l)
 {
     converge_warp(l);
     const bool loading = l->checked.instruction.opcode == OP_ldmatrix;
+    const struct matrix_keywords *keywords = &l->checked.keywords.matrix;
     const struct ldmatrix_plan plan = {
-        l->checked.keywords.matrix.count, l->checked.keywords.matrix.transposed,
-        device_of(l)->model->compute_capability <= LAST_TARGET_TO_CHECK_ALL_LANES};
+        .count = keywords->m == 2 * TILE ? 2 * keywords->count : keywords->count,
+        .transposed = keywords->transposed,
+        .of_bytes = l->checked.instruction.type != PTX_B16,
+        .packed_bits = keywords->packed_bits,
+        .checks_all_lanes = device_of(l)->model->compute_capability <= LAST_TARGET_TO_CHECK_ALL_LANES};
     struct sources sources = move_sources(l, loading, literal(l, 0));
     if (!loading)
         add_vector(l, &sources, operand_at(l, 1), PTX_B32, plan.count);

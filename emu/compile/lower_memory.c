@@ -42,6 +42,9 @@ static struct address address_in(struct lowering *l, const struct ptx_operand *o
     value = resize(l, value, ptx_type_bits(type) == 16 ? PTX_U16 : short_register ? PTX_U32 : PTX_U64, 64);
     if (space == PTX_PARAM && short_register && !l->routine->function->is_kernel)
         space = PTX_LOCAL;
+    const bool may_be_remote = l->checked.keywords.shared_cluster || l->checked.keywords.cta_group;
+    if (space == PTX_SHARED && l->compiler->kernel->info.uses_pairs && !may_be_remote)
+        value.at[0] = without_rank(l, value.at[0]); /* for the vector handlers */
     if (space == PTX_SHARED || space == PTX_LOCAL ||
         (short_register && (space == PTX_CONST || space == PTX_PARAM)))
         return (struct address){value.at[0], literal(l, window_of(space)), ADDRESS_NARROW, base->value};
@@ -261,7 +264,7 @@ void lower_cvta(struct lowering *l)
     if (space == PTX_SHARED && l->compiler->uses_mapa) {
         if (to_generic)
             address.at[0] = with_explicit_rank(l, address.at[0]);
-        else if (!l->checked.keywords.shared_cluster)
+        else if (!l->checked.keywords.shared_cluster && !l->compiler->kernel->info.uses_pairs)
             address.at[0] = without_own_rank(l, address.at[0]);
     }
     assign(l, l->statement->operands, address, ptx->type);

@@ -103,6 +103,7 @@ enum ptx_type unpacked_type(enum ptx_type type);
  */
 struct value *is_in_own_block(struct lowering *l, struct value *address);
 struct value *with_explicit_rank(struct lowering *l, struct value *address);
+struct value *without_rank(struct lowering *l, struct value *address);
 struct value *without_own_rank(struct lowering *l, struct value *address);
 
 /* lower_memory.c: the data of a load or a store, as whole words. read_data returns how many. */

@@ -166,6 +166,7 @@ struct insn {
             const struct mma_plan *mma;
             const struct wmma_plan *wmma;
             const struct ldmatrix_plan *ldmatrix;
+            const struct tcgen05_plan *tcgen05;
             const struct tex_plan *tex;
             const struct surface_plan *surface;
             const struct query_plan *query;

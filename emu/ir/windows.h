@@ -32,7 +32,7 @@ static inline bool is_object_window(uint32_t high) { return high - WINDOW_SHARED
 enum {
     TAG_SHIFT = 19,
     OFFSET_MASK = (1 << TAG_SHIFT) - 1,
-    SHARED_TAGS = 1 << 9, /* leaves four bits for a rank in a cluster */
+    SHARED_TAGS = 1 << 9,
     STATIC_TAGS = 1 << 12,
     DYNAMIC_TAG = STATIC_TAGS, /* set on the local objects of lane_stack.h */
 };

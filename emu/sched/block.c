@@ -4,10 +4,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "emu/isa/tcgen05/tcgen05.h"
 #include "emu/isa/warp/linear.h"
 #include "emu/mapping.h"
 #include "emu/sched/block_deadlock.h"
 #include "emu/sched/scheduler.h"
+#include "emu/state/cluster.h"
 #include "emu/state/fault.h"
 #include "emu/state/lane_stack.h"
 #include "emu/state/launch.h"
@@ -259,6 +261,8 @@ enum block_state block_run(struct block *block)
             return BLOCK_SPINNING;
         }
     }
+    if (block->member->tensor_memory)
+        fault_if_tensor_memory_leaks(block);
     if (launch->observers)
         observe_block(block, BLOCK_ENDS);
     return BLOCK_FINISHED;

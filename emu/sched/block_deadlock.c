@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "emu/isa/async/mbarrier.h"
+#include "emu/isa/async/operations.h"
+#include "emu/isa/tcgen05/tcgen05.h"
 #include "emu/isa/warp/collective.h"
 #include "emu/isa/warp/register_pool.h"
 #include "emu/state/cluster.h"
@@ -58,6 +60,9 @@ static void describe_stall(struct text *out, const struct warp *warp, const stru
         mbarrier_describe_wait(out, warp, stall->mbarrier);
     else if (stall->at->insn->ptx.opcode == OP_setmaxnreg)
         register_pool_describe_wait(out, warp, stall->at);
+    else if (stall->at->insn->ptx.opcode == OP_tcgen05_alloc ||
+             stall->at->insn->ptx.opcode == OP_tcgen05_dealloc)
+        describe_allocation_wait(out, warp);
     else
         text_printf(out, "the cluster's barrier");
 }
@@ -109,6 +114,12 @@ void report_cluster_deadlock(const struct cluster *cluster)
     struct text detail = {0};
     list_stalls(cluster, &detail);
     list_barrier_waits(member->block, &detail);
+    const struct tensor_operation *uncommitted = find_uncommitted(cluster);
+    if (uncommitted) {
+        text_printf(&detail, "\nno tcgen05.commit follows the operation at ");
+        describe_place(&detail, uncommitted->warp, 1u << uncommitted->lane, uncommitted->insn);
+        text_printf(&detail, "; the thread that issues it must commit it to an mbarrier");
+    }
     const struct finding finding = {.kind = FINDING_DEADLOCK,
                                     .message =
                                         "deadlock: every thread waits at a barrier that cannot complete",

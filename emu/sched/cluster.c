@@ -9,6 +9,7 @@
 #include "emu/sched/livelock.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
+#include "emu/state/tensor_memory.h"
 
 enum {
     /* Before a cluster whose blocks keep signalling each other lets other clusters run. */
@@ -47,26 +48,12 @@ void cluster_destroy(struct cluster *cluster, struct block_memory *spare)
     pthread_mutex_lock(&cluster->launch->lock);
     LIST_REMOVE(cluster, link);
     pthread_mutex_unlock(&cluster->launch->lock);
-    for (uint32_t rank = 0; rank < cluster->size; rank++)
+    for (uint32_t rank = 0; rank < cluster->size; rank++) {
         block_destroy(cluster->members[rank].block, spare);
+        free(cluster->members[rank].tensor_memory);
+    }
     transfers_free(&cluster->transfers);
     free(cluster);
-}
-
-uint64_t cluster_block_index(const struct launch *launch, uint64_t cluster, uint32_t rank)
-{
-    if (launch->cluster_size == 1)
-        return cluster;
-    const uint32_t *grid = launch->request.grid, *shape = launch->request.cluster;
-    uint64_t index = 0, stride = 1;
-    for (uint32_t axis = 0; axis < 3; axis++) {
-        const uint32_t clusters = grid[axis] / shape[axis];
-        index += (cluster % clusters * shape[axis] + rank % shape[axis]) * stride;
-        cluster /= clusters;
-        rank /= shape[axis];
-        stride *= grid[axis];
-    }
-    return index;
 }
 
 void cluster_start(struct cluster *cluster, uint64_t index)
@@ -77,6 +64,8 @@ void cluster_start(struct cluster *cluster, uint64_t index)
             memset(member->arrived, 0, sizeof member->arrived);
             memset(member->released, 0, sizeof member->released);
         }
+        if (member->tensor_memory)
+            member->tensor_memory->allocator = (struct tensor_allocator){0};
         member->running = true;
         member->has_had_turn = false;
         block_start(member->block, cluster_block_index(cluster->launch, index, member->rank));

@@ -11,7 +11,4 @@ void cluster_destroy(struct cluster *cluster, struct block_memory *spare);
 void cluster_start(struct cluster *cluster, uint64_t index);
 enum block_state cluster_run(struct cluster *cluster);
 
-/* The index of the block of this rank in that cluster. */
-uint64_t cluster_block_index(const struct launch *launch, uint64_t cluster, uint32_t rank);
-
 #endif

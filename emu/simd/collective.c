@@ -201,7 +201,7 @@ void VARIANT(vectorize_collective)(struct op *op)
     case OP_shfl: op->run = shuffle_for(op); break;
     case OP_vote: op->run = ptx->modifiers.mode == PTX_BALLOT ? ballot : vote; break;
     case OP_match: op->run = ptx->modifiers.mode == PTX_ANY ? match_any : op->run; break;
-    case OP_redux: op->run = reduce; break;
+    case OP_redux: op->run = ptx->type == PTX_F32 ? op->run : reduce; break;
     case OP_bar_warp: op->run = sync_warp; break;
     default: break;
     }

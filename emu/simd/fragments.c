@@ -185,7 +185,11 @@ static handler *wmma_mover(const struct wmma_plan *plan, bool loading)
                                       : NULL;
 }
 
-void VARIANT(vectorize_ldmatrix)(struct op *op) { op->run = ldmatrix; }
+void VARIANT(vectorize_ldmatrix)(struct op *op)
+{
+    if (!op->insn->plan.ldmatrix->of_bytes)
+        op->run = ldmatrix;
+}
 
 void VARIANT(vectorize_wmma_move)(struct op *op)
 {

@@ -1,5 +1,6 @@
 /* The tensor cores' products, a row of a tile at a time. Rows and columns are both taken in the order that
  * transpose_words gives, which is also the one that C comes in. */
+#include "emu/isa/tcgen05/tcgen05.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/simd/blocks.h"
 
@@ -15,6 +16,7 @@ enum {
     MARK_OF_NON_FINITE = 4096,
     MODERATE = 100, /* within this exponent of 1, no f32 below underflows or overflows */
     LEAST_F16_EXPONENT = -14,
+    TERMS_THAT_FIT = 16, /* in a count, whatever their values */
     F16_LIMIT = (BIAS + 16) << 23,
     MOST_COUNT = INT32_MAX - (1 << 26) - 256, /* leaves room for the running sum, and for rounding */
 };
@@ -123,6 +125,33 @@ INLINE void decode_integers(const struct product *product, enum element element,
     }
 }
 
+INLINE i16x16 in_both_halves(u32x8 low) { return (i16x16)((low & 0xffff) | low << 16); }
+
+static void apply_scales(const struct product *product, enum element element, const struct panel *panel,
+                         struct factors *factors)
+{
+    const size_t pairs = product->k / product->scale_count / 2;
+    u32x8 scales[QUARTERS];
+    for (size_t n = 0; n < product->scale_count; n++) {
+        if (n % QUARTERS == 0)
+            transpose_words((const u32x8 *)&panel->scales[n / QUARTERS], scales);
+        const u32x8 scale = scales[n % QUARTERS], exponent = (scale >> 23 & 0xff) - BIAS;
+        const i16x16 least = in_both_halves(exponent) + widening_of(element).least,
+                     is_nan = (i16x16)(exponent == BIAS + 1),
+                     is_extreme = (i16x16)((exponent + MODERATE > 2 * MODERATE) & (scale != 0));
+        for (size_t pair = n * pairs; pair < (n + 1) * pairs; pair++) {
+            const u32x8 first = (u32x8)(factors->values[2 * pair].all *= (f32x8)scale),
+                        second = (u32x8)(factors->values[2 * pair + 1].all *= (f32x8)scale);
+            const i16x16 upper = (i16x16)((first >> 16 & 0x7fff) | (second & 0x7fff0000)),
+                         unscaled = factors->exponents[pair].all,
+                         for_plain_path =
+                             is_nan | (unscaled >= MARK_OF_NON_FINITE) | (is_extreme & (unscaled > 0)),
+                         scaled = larger_halves(upper >> 7, least) | ((upper == 0) & MARK_OF_ZERO);
+            factors->exponents[pair].all = (scaled & ~for_plain_path) | (MARK_OF_NON_FINITE & for_plain_path);
+        }
+    }
+}
+
 static void decode_panel(const struct product *product, enum element element, const struct panel *panel,
                          struct factors *factors)
 {
@@ -136,6 +165,8 @@ static void decode_panel(const struct product *product, enum element element, co
     case ELEMENT_U8: decode_integers(product, element, 8, panel, factors); break;
     default: decode_integers(product, element, 4, panel, factors);
     }
+    if (product->scale_count)
+        apply_scales(product, element, panel, factors);
 }
 
 /* Elements of f16 come to the top of their lanes. */
@@ -242,19 +273,36 @@ INLINE f32x8 round_step(const struct accumulation *rule, i32x8 count, u32x8 expo
 }
 
 /* Four rows, whose counts and scales then all stay in registers. */
-INLINE void add_step(const struct accumulation *rule, const struct factors *a, const struct factors *b,
-                     size_t first, size_t line, const u32x8 *exponents, f32x8 *sums, bool f16_sums,
-                     struct extremes *seen)
+INLINE void count_terms(const struct factors *a, const struct factors *b, size_t first, size_t end,
+                        size_t line, const f32x8 scales[CHUNKS], u32x8 counts[CHUNKS])
 {
-    f32x8 scales[CHUNKS];
-    u32x8 counts[CHUNKS] = {0};
-    EACH_CHUNK (i)
-        scales[i] = power_of_two(rule->fraction - exponents[i]);
-    for (size_t n = first; n < first + rule->step; n += 2) {
+    for (size_t n = first; n < end; n += 2) {
         EACH_CHUNK (i)
             counts[i] += (u32x8)truncated(a->values[n].of[line + i] * b->values[n].all * scales[i]);
         EACH_CHUNK (i)
             counts[i] += (u32x8)truncated(a->values[n + 1].of[line + i] * b->values[n + 1].all * scales[i]);
+    }
+}
+
+INLINE void add_step(const struct accumulation *rule, const struct factors *a, const struct factors *b,
+                     size_t first, size_t line, const u32x8 *exponents, f32x8 *sums, bool f16_sums,
+                     struct extremes *seen)
+{
+    /* Half of a step is never more than TERMS_THAT_FIT, not counting the zeros of a sparse A. */
+    const size_t end = first + rule->step,
+                 middle = rule->step > TERMS_THAT_FIT ? first + rule->step / 2 : end;
+    f32x8 scales[CHUNKS];
+    u32x8 counts[CHUNKS] = {0};
+    EACH_CHUNK (i)
+        scales[i] = power_of_two(rule->fraction - exponents[i]);
+    count_terms(a, b, first, middle, line, scales, counts);
+    if (middle < end) {
+        u32x8 rest[CHUNKS] = {0};
+        count_terms(a, b, middle, end, line, scales, rest);
+        EACH_CHUNK (i) {
+            seen->count = max_unsigned(seen->count, absolute((i32x8)counts[i]) + absolute((i32x8)rest[i]));
+            counts[i] += rest[i];
+        }
     }
     EACH_CHUNK (i) {
         seen->count = max_unsigned(seen->count, absolute((i32x8)counts[i]));
@@ -324,6 +372,7 @@ static void multiply_in_vectors(struct multiplication *work)
 
 HANDLER(mma) { return run_mma(warp, op, multiply_in_vectors) ? op + 1 : NULL; }
 HANDLER(mma_quad) { return run_mma_quad(warp, op, multiply_in_vectors) ? op + 1 : NULL; }
+HANDLER(tcgen05_mma) { return issue_tcgen05_mma(warp, op, multiply_in_vectors); }
 
 /* Doubles are in the order of join_halves: a vector has two elements of a line, and the same of the next. */
 INLINE struct pairs doubles_in(const struct warp *warp, const struct op *op, uint32_t source, uint32_t chunk)
@@ -404,7 +453,9 @@ void VARIANT(vectorize_product)(struct op *op)
 {
     const struct mma_plan *plan = op->insn->plan.mma;
     const enum ptx_opcode opcode = op->insn->ptx.opcode;
-    if (opcode == OP_mma_quad) {
+    if (opcode == OP_tcgen05_mma) {
+        op->run = tcgen05_mma;
+    } else if (opcode == OP_mma_quad) {
         op->run = mma_quad;
     } else if (opcode != OP_mma_f64) {
         op->run = plan->product.a == ELEMENT_B1 ? op->run : mma;

@@ -38,21 +38,14 @@ static vectorizer *vectorizer_of(const struct insn *insn)
         [INSN_BARRIER] = VARIANT(vectorize_barrier),
     };
     static vectorizer *const by_opcode[PTX_OPCODE_COUNT] = {
-        [OP_add_cc] = VARIANT(vectorize_carry),
-        [OP_addc] = VARIANT(vectorize_carry),
-        [OP_sub_cc] = VARIANT(vectorize_carry),
-        [OP_subc] = VARIANT(vectorize_carry),
-        [OP_mad_cc] = VARIANT(vectorize_carry),
-        [OP_madc] = VARIANT(vectorize_carry),
-        [OP_cp_async] = VARIANT(vectorize_cp_async),
-        [OP_ldmatrix] = VARIANT(vectorize_ldmatrix),
-        [OP_wmma_load] = VARIANT(vectorize_wmma_move),
-        [OP_wmma_store] = VARIANT(vectorize_wmma_move),
-        [OP_mma] = VARIANT(vectorize_product),
-        [OP_mma_quad] = VARIANT(vectorize_product),
-        [OP_mma_f64] = VARIANT(vectorize_product),
-        [OP_wgmma] = VARIANT(vectorize_product),
-        [OP_tex] = VARIANT(vectorize_tex),
+        [OP_add_cc] = VARIANT(vectorize_carry),        [OP_addc] = VARIANT(vectorize_carry),
+        [OP_sub_cc] = VARIANT(vectorize_carry),        [OP_subc] = VARIANT(vectorize_carry),
+        [OP_mad_cc] = VARIANT(vectorize_carry),        [OP_madc] = VARIANT(vectorize_carry),
+        [OP_cp_async] = VARIANT(vectorize_cp_async),   [OP_ldmatrix] = VARIANT(vectorize_ldmatrix),
+        [OP_wmma_load] = VARIANT(vectorize_wmma_move), [OP_wmma_store] = VARIANT(vectorize_wmma_move),
+        [OP_mma] = VARIANT(vectorize_product),         [OP_mma_quad] = VARIANT(vectorize_product),
+        [OP_mma_f64] = VARIANT(vectorize_product),     [OP_wgmma] = VARIANT(vectorize_product),
+        [OP_tcgen05_mma] = VARIANT(vectorize_product), [OP_tex] = VARIANT(vectorize_tex),
     };
     const struct ptx_instruction *ptx = &insn->ptx;
     if (by_opcode[ptx->opcode])

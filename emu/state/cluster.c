@@ -1,5 +1,23 @@
 #include "emu/state/cluster.h"
 
+#include "emu/state/launch.h"
+
+uint64_t cluster_block_index(const struct launch *launch, uint64_t cluster, uint32_t rank)
+{
+    if (launch->cluster_size == 1)
+        return cluster;
+    const uint32_t *grid = launch->request.grid, *shape = launch->request.cluster;
+    uint64_t index = 0, stride = 1;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const uint32_t clusters = grid[axis] / shape[axis];
+        index += (cluster % clusters * shape[axis] + rank % shape[axis]) * stride;
+        cluster /= clusters;
+        rank /= shape[axis];
+        stride *= grid[axis];
+    }
+    return index;
+}
+
 void cluster_note_stall(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t mbarrier)
 {
     struct cluster_member *member = warp->block->member;

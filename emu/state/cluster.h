@@ -8,9 +8,10 @@
 #include "emu/state/block.h"
 #include "emu/state/transfers.h"
 
-enum { MOST_CLUSTER_BLOCKS = 16, RANK_SHIFT = 28, REMOTE_BIT = 1 << 18 };
+enum { MOST_CLUSTER_BLOCKS = 16, RANK_SHIFT = 24, REMOTE_BIT = 1 << 18 };
 
-/* A shared address that names a block has the rank above its tag, and a bit that no offset reaches. */
+/* A shared address that names a block has the rank where a card has it, and a bit that no offset reaches. In
+ * a kernel that makes such addresses, tags end below the rank. */
 #define RANK_AND_REMOTE_BITS ((uint32_t)(MOST_CLUSTER_BLOCKS - 1) << RANK_SHIFT | REMOTE_BIT)
 
 static inline uint64_t address_without_rank(uint64_t address)
@@ -40,6 +41,7 @@ struct cluster_member {
     uint32_t stalled_warps;
     struct stall stalls[MAX_WARPS];
     uint32_t arrived[MAX_WARPS], released[MAX_WARPS]; /* lanes, at the cluster's barrier */
+    struct tensor_memory *tensor_memory;              /* NULL until a block in this place asks for some */
 };
 
 struct cluster {
@@ -51,6 +53,9 @@ struct cluster {
     struct transfers transfers;
     struct cluster_member members[];
 };
+
+/* Among the launch's blocks, of this rank in the cluster with this index. */
+uint64_t cluster_block_index(const struct launch *launch, uint64_t cluster, uint32_t rank);
 
 /* Gives other lanes a turn soon, and lets a wait that can never end be found. */
 void cluster_note_stall(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t mbarrier);

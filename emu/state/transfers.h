@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 
-enum transfer_kind { TRANSFER_COPY, TRANSFER_ROUND_TO_TF32, TRANSFER_REDUCE };
+enum transfer_kind { TRANSFER_COPY, TRANSFER_ROUND_TO_TF32, TRANSFER_PACK_6_BITS, TRANSFER_REDUCE };
 
 struct async_transfer {
     uint8_t *to;
@@ -37,6 +37,23 @@ struct tracker {
     struct transfer_queue queue;
     uint32_t bytes;
     ARRAY(struct arrival) arrivals;
+    uint32_t hasty_warps; /* that have not had to wait since asynchronous work last signalled it */
+};
+
+enum { MOST_OPERATION_WORDS = 20 };
+
+struct multiplication;
+
+/* What a thread has given the tensor cores: a tcgen05.mma, cp or shift, or one arrival of a tcgen05.commit.
+ */
+struct tensor_operation {
+    void (*carry_out)(const struct tensor_operation *); /* NULL for a commit */
+    uint8_t *mbarrier;                                  /* of a commit */
+    struct warp *warp;
+    uint32_t lane;
+    const struct insn *insn;
+    void (*multiply)(struct multiplication *);
+    uint32_t sources[MOST_OPERATION_WORDS];
 };
 
 enum transfer_queue_kind { QUEUE_PLAIN, QUEUE_BULK, QUEUE_KINDS };
@@ -46,6 +63,7 @@ struct transfers {
     struct transfer_queue *queues; /* QUEUE_KINDS for each thread */
     size_t queue_count;
     ARRAY(struct tracker) trackers;
+    ARRAY(struct tensor_operation) operations; /* in the order of issue */
     bool used;
 };
 

@@ -10,7 +10,7 @@
 
 #include "emu/ir/ir.h"
 
-enum { WARP_SIZE = 32, ROW_BYTES = 4 * WARP_SIZE };
+enum { WARP_SIZE = 32, WARPGROUP = 4, ROW_BYTES = 4 * WARP_SIZE };
 #define ALL_LANES UINT32_MAX
 
 /* Declares `lane`, and runs the statement for each set bit, lowest first. */

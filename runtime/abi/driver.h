@@ -345,6 +345,7 @@ typedef unsigned CUtensorMapInterleave;
 typedef unsigned CUtensorMapSwizzle;
 typedef unsigned CUtensorMapFloatOOBfill;
 typedef enum { CU_TENSOR_MAP_L2_PROMOTION_L2_256B = 3 } CUtensorMapL2promotion;
+typedef enum { CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128 = 1 } CUtensorMapIm2ColWideMode;
 
 /* Graphs */
 

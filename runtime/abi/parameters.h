@@ -11,11 +11,11 @@
 #define TYPE_AND_NAME(type, name) type name __attribute__((unused))
 #define JUST_NAME(type, name) name
 
-#define FOR_EACH_TYPE(f, if_none, ...)                                                                 \
-    SIXTEENTH(__VA_ARGS__ __VA_OPT__(, ) EACH_15, EACH_14, EACH_13, EACH_12, EACH_11, EACH_10, EACH_9, \
-              EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, EACH_0, )                \
+#define FOR_EACH_TYPE(f, if_none, ...)                                                                    \
+    SEVENTEENTH(__VA_ARGS__ __VA_OPT__(, ) EACH_16, EACH_15, EACH_14, EACH_13, EACH_12, EACH_11, EACH_10, \
+                EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, EACH_0, )         \
     (f, if_none, __VA_ARGS__)
-#define SIXTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, chosen, ...) chosen
+#define SEVENTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, chosen, ...) chosen
 
 #define EACH_0(f, if_none, ...) if_none
 #define EACH_1(x, _, a) x(a, p1)
@@ -37,5 +37,7 @@
     EACH_13(x, _, a, b, c, d, e, f, g, h, i, j, k, l, m), x(n, p14)
 #define EACH_15(x, _, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o) \
     EACH_14(x, _, a, b, c, d, e, f, g, h, i, j, k, l, m, n), x(o, p15)
+#define EACH_16(x, _, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p) \
+    EACH_15(x, _, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o), x(p, p16)
 
 #endif

@@ -196,6 +196,7 @@ cudaError_t error_from_status(enum emu_status status)
     case EMU_INVALID_PC: return cudaErrorInvalidPc;
     case EMU_STACK_OVERFLOW: return cudaErrorHardwareStackError;
     case EMU_ASSERT: return cudaErrorAssert;
+    case EMU_TENSOR_MEMORY_LEAK: return cudaErrorTensorMemoryLeak;
     case EMU_LAUNCH_FAILURE: return cudaErrorLaunchFailure;
     }
     return cudaErrorUnknown;

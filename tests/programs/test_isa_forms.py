@@ -144,16 +144,9 @@ def test_traps_without_a_debugger(launch, opcode):
 GAPS = re.findall(
     r'GAP\(.*,\s+"(.*)"\)', (Path(__file__).parents[1] / "isa" / "instructions.def").read_text()
 )
-BLACKWELL = [
-    "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [at], 32",
-    "tcgen05.ld.sync.aligned.32x32b.x2.b32 {t0, t1}, [t2]",
-    "tcgen05.mma.cta_group::1.kind::f16 [t0], w0, w1, t1, {t2, t2, t2, t2}, more",
-    "clusterlaunchcontrol.try_cancel.async.mbarrier::complete_tx::bytes.b128 [w0], [w1]",
-    "st.bulk.weak.shared::cta [at], 16, 0",
-]
 
 
-@pytest.mark.parametrize("statement", GAPS + BLACKWELL)
+@pytest.mark.parametrize("statement", GAPS)
 def test_what_is_not_done_is_refused_by_name_when_reached(launch, statement):
     kernels = [alone(f"setp.ne.u32 more, i0, 0; @more {statement};", (reached, 0)) for reached in (0, 1)]
     [finding] = launch.unchecked(kernels, gpu="b200", target="sm_100a").errors

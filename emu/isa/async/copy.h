@@ -11,15 +11,20 @@ enum {
     COPY_MBARRIER = 4,
     COPY_SIZE = 6,
     COPY_BLOCKS, /* a bit for each rank that a multicast goes to */
-    COPY_MORE,   /* cp.async: the bytes to take; st.async: the data; a tensor: the coordinates */
+    COPY_MORE, /* cp.async: the bytes to take; st.async: the data; a tensor: the coordinates; else a byte mask
+                */
 };
 
 struct copy_plan {
     enum ptx_space to, from; /* a copy to shared memory signals an mbarrier; one from it joins a group */
-    bool multicast;
+    bool multicast, has_byte_mask;
+    bool paired; /* a multicast signals, in each pair, the block that has the parity of the mbarrier's */
 };
 
-handler exec_cp_async, exec_st_async, exec_bulk_copy, exec_tensor_copy;
+handler exec_cp_async, exec_st_async, exec_bulk_copy, exec_tensor_copy, exec_st_bulk, exec_try_cancel;
+
+/* The words of what clusterlaunchcontrol.try_cancel answers: the index of a block, then this. */
+enum { RESPONSE_IS_CANCELED = 3, RESPONSE_WORDS };
 
 /* The sources are the kind of queue, and for a wait how many groups may remain. */
 handler exec_commit_group, exec_wait_group;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "emu/isa/async/operations.h"
 #include "emu/isa/scalar/scalar.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/access.h"
@@ -107,16 +108,51 @@ static bool has_copies_in_flight(const struct tracker *tracker)
 }
 
 /* Completes the copies that signal it. */
-static bool collect(struct warp *warp, const struct op *op, uint32_t lane, struct mbarrier *m)
+static bool collect_copies(struct warp *warp, const struct op *op, uint32_t lane, struct mbarrier *m)
 {
     struct tracker *tracker = tracker_of(warp, m->place);
     if (!has_copies_in_flight(tracker))
         return true;
     m->bytes -= tracker->bytes;
     m->pending -= (int64_t)tracker->arrivals.count;
+    tracker->hasty_warps = ALL_LANES;
     tracker_deliver(tracker);
     observe_phase(SYNC_COPIES_LAND, warp, op, 1u << lane, m->place);
     return store(warp, op, lane, m);
+}
+
+/* Completes the tensor cores' work up to the next commit on the way to this mbarrier, which arrives at its
+ * own. */
+static bool land_commit(struct warp *warp, const struct op *op, uint32_t lane, const uint8_t *toward)
+{
+    struct mbarrier m = load(complete_next_commit(warp, toward));
+    if (m.mark != MARK_LIVE && m.mark != MARK_ENDED)
+        return true;
+    if (!m.pending && !collect_copies(warp, op, lane, &m))
+        return false;
+    m.pending--;
+    tracker_of(warp, m.place)->hasty_warps = ALL_LANES;
+    return store(warp, op, lane, &m);
+}
+
+static bool land_all_commits(struct warp *warp, const struct op *op, uint32_t lane, const uint8_t *place)
+{
+    while (is_committed_to(warp, place))
+        if (!land_commit(warp, op, lane, place))
+            return false;
+    return true;
+}
+
+/* Completes what its current phase waits for. */
+static bool collect(struct warp *warp, const struct op *op, uint32_t lane, struct mbarrier *m)
+{
+    const uint64_t phase = m->phase;
+    if (!collect_copies(warp, op, lane, m))
+        return false;
+    for (; m->phase == phase && m->pending && is_committed_to(warp, m->place); *m = load(m->place))
+        if (!land_commit(warp, op, lane, m->place))
+            return false;
+    return true;
 }
 
 struct tracker *mbarrier_tracker(struct warp *warp, const struct op *op, uint32_t lane, uint64_t address)
@@ -133,12 +169,14 @@ const struct op *exec_mbarrier_init(struct warp *warp, const struct op *op)
                              .pending = count,
                              .expected = count,
                              .mark = MARK_LIVE};
-        if (!m.place)
+        if (!m.place || !land_all_commits(warp, op, lane, m.place))
             return NULL;
         if (!count || count > MOST_COUNT)
             return fault_illegal(warp, op, lane, FINDING_TRAP, "an mbarrier for %u arrivals, not 1 to %d",
                                  count, MOST_COUNT);
-        tracker_deliver(tracker_of(warp, m.place));
+        struct tracker *tracker = tracker_of(warp, m.place);
+        tracker->hasty_warps = 0;
+        tracker_deliver(tracker);
         store(warp, op, lane, &m);
     }
     return op + 1;
@@ -148,7 +186,7 @@ const struct op *exec_mbarrier_inval(struct warp *warp, const struct op *op)
 {
     EACH_LANE (lane, warp->active) {
         uint8_t *place = place_at(warp, op, lane, source_pair(warp, op, MBARRIER_ADDRESS, lane));
-        if (!place)
+        if (!place || !land_all_commits(warp, op, lane, place))
             return NULL;
         struct mbarrier m = load(place);
         if (m.mark != MARK_LIVE)
@@ -202,6 +240,18 @@ const struct op *exec_mbarrier_update(struct warp *warp, const struct op *op)
     return op + 1;
 }
 
+/* Asynchronous work takes long enough on a card for every waiting warp to see each phase, and programs rely
+ * on that. So before a warp ends a further phase, one of its tests fails, which gives the others a turn. */
+static bool must_wait_once(struct warp *warp, uint8_t *place)
+{
+    struct tracker *tracker = tracker_of(warp, place);
+    if (!(tracker->hasty_warps >> warp->index & 1) || count_lanes(warp->block->live) == 1)
+        return false;
+    tracker->hasty_warps &= ~(1u << warp->index);
+    warp->block->member->cluster->events++;
+    return true;
+}
+
 const struct op *exec_mbarrier_test(struct warp *warp, const struct op *op)
 {
     uint32_t complete = 0, told = 0;
@@ -219,7 +269,8 @@ const struct op *exec_mbarrier_test(struct warp *warp, const struct op *op)
                 return NULL;
             collected = false;
         }
-        if (m.phase == parity && !collected && !(collected = collect(warp, op, lane, &m)))
+        if (m.phase == parity && !collected &&
+            !(collected = must_wait_once(warp, m.place) || collect(warp, op, lane, &m)))
             return NULL;
         if (m.phase != parity)
             complete |= 1u << lane;
@@ -263,7 +314,8 @@ bool mbarrier_is_quiescent(const struct warp *warp, uint64_t address, uint32_t *
         return false;
     const struct mbarrier m = load(place);
     *phase = (uint32_t)m.phase;
-    return (m.mark == MARK_LIVE || m.mark == MARK_ENDED) && !has_copies_in_flight(tracker_of(warp, place));
+    return (m.mark == MARK_LIVE || m.mark == MARK_ENDED) && !has_copies_in_flight(tracker_of(warp, place)) &&
+           !is_committed_to(warp, place);
 }
 
 void mbarrier_describe_wait(struct text *out, const struct warp *warp, uint64_t address)

@@ -8,13 +8,15 @@
 #include "emu/memory/access.h"
 #include "ptx_parser/float_format.h"
 
-enum { SHARED_ALIGNMENT = 128 };
+enum { SHARED_ALIGNMENT = 128, GATHERED_ROWS = 4, FLIPPED_BYTES = 8 };
 
 struct box {
     struct delivery *delivery;
     struct tensor_map map;
     bool loading;
-    uint64_t shared;
+    uint64_t shared; /* where the next piece goes, before any swizzle */
+    struct swizzle swizzle;
+    uint32_t rows, halo; /* so far; the pixels that a wide im2col adds */
     int64_t corner[EMU_TENSOR_MOST_RANK];
     int64_t position[EMU_TENSOR_MOST_RANK]; /* of the current row, before im2col's offsets */
     uint16_t offsets[EMU_TENSOR_MOST_RANK];
@@ -49,38 +51,66 @@ static int64_t image_end(const struct tensor_map *map, uint32_t i)
     return (int64_t)map->extents[i] + map->upper[i - 1];
 }
 
+static uint32_t operand_word(const struct box *box, uint32_t index)
+{
+    const struct delivery *d = box->delivery;
+    return source_row(d->warp, d->op, COPY_MORE + index)[d->lane];
+}
+
 static bool read_coordinate(struct box *box, uint32_t i)
 {
     const struct delivery *d = box->delivery;
     const struct tensor_map *map = &box->map;
-    const int64_t at = (int32_t)source_row(d->warp, d->op, COPY_MORE + i)[d->lane];
+    const int64_t at = (int32_t)operand_word(box, i);
     box->corner[i] = box->position[i] = at;
     if (at < 0 && !box->loading)
         return fault_illegal(d->warp, d->op, d->lane, FINDING_OUT_OF_BOUNDS,
                              "a store to a tensor at a negative coordinate");
-    if (!map->im2col || !i || i + 1 == map->rank)
+    const bool wide = is_wide(map->mode);
+    if (!is_im2col(map->mode) || !i || i + 1 == map->rank || (wide && i > 1))
         return true;
     if (box->loading)
-        box->offsets[i] = (uint16_t)source_row(d->warp, d->op, COPY_MORE + map->rank + i - 1)[d->lane];
-    return (at >= map->lower[i - 1] && at < image_end(map, i)) ||
+        box->offsets[i] = (uint16_t)operand_word(box, map->rank + i - !wide);
+    return ((wide || at >= map->lower[i - 1]) && at < image_end(map, i)) ||
            fault_illegal(d->warp, d->op, d->lane, FINDING_OUT_OF_BOUNDS,
                          "coordinate %u of an im2col copy is outside its map's corners", i);
 }
 
-static bool read_corner(struct box *box)
+static bool read_halo(struct box *box)
 {
     const struct delivery *d = box->delivery;
+    const uint32_t limit = box->map.mode == TENSOR_IM2COL_W ? 512 : WARP_SIZE;
+    box->halo = (uint16_t)operand_word(box, box->map.rank);
+    return (box->halo < limit && box->offsets[1] < WARP_SIZE) ||
+           fault_illegal(d->warp, d->op, d->lane, FINDING_TRAP,
+                         "a wide im2col copy needs a halo below %u and an offset below 32", limit);
+}
+
+static bool read_corner(struct box *box)
+{
+    static const char *const names[] = {[TENSOR_TILED] = "a tiled",
+                                        [TENSOR_IM2COL] = "an im2col",
+                                        [TENSOR_IM2COL_W] = "an im2col::w",
+                                        [TENSOR_IM2COL_W128] = "an im2col::w::128"};
+    const struct delivery *d = box->delivery;
     const struct tensor_plan *plan = d->op->insn->plan.tensor;
+    const bool four_rows = plan->mode == TENSOR_FOUR_ROWS;
+    const enum tensor_mode mode = four_rows ? TENSOR_TILED : plan->mode;
     if (plan->rank != box->map.rank)
         return fault_illegal(d->warp, d->op, d->lane, FINDING_TRAP,
                              "a copy in %u dimensions through a tensor map of %u", plan->rank, box->map.rank);
-    if (plan->im2col != (box->map.im2col != 0))
+    if (mode != box->map.mode)
         return fault_illegal(d->warp, d->op, d->lane, FINDING_TRAP, "%s copy through %s tensor map",
-                             plan->im2col ? "an im2col" : "a tiled", plan->im2col ? "a tiled" : "an im2col");
-    for (uint32_t i = 0; i < plan->rank; i++)
+                             names[mode], names[box->map.mode]);
+    if (four_rows && box->map.box[1] != 1)
+        return fault_illegal(d->warp, d->op, d->lane, FINDING_TRAP,
+                             "a gather or scatter through a tensor map whose box has %u rows, not 1",
+                             box->map.box[1]);
+    /* The coordinates of the four rows follow that of the column. */
+    for (uint32_t i = 0; i < (four_rows ? 1 + GATHERED_ROWS : plan->rank); i++)
         if (!read_coordinate(box, i))
             return false;
-    return true;
+    return !is_wide(mode) || read_halo(box);
 }
 
 static bool measure_rows(struct box *box)
@@ -91,18 +121,22 @@ static bool measure_rows(struct box *box)
         box->row_bytes = box->inside = slice_bytes(map);
         return true;
     }
-    const int64_t size = ptx_type_bits(tensor_element_type(map->type)) / 8, first = box->corner[0] * size,
-                  length = (int64_t)map->extents[0] * size;
+    const int64_t bits = tensor_element_bits(map->type), first = box->corner[0] * bits / 8,
+                  length = (int64_t)map->extents[0] * bits / 8;
     box->first_outer = 1;
-    box->row_bytes = map->box[0] * (uint32_t)size;
+    box->row_bytes = map->box[0] * (uint32_t)bits / 8;
     box->skipped = first < 0 ? (uint32_t)min_u64((uint64_t)-first, box->row_bytes) : 0;
     box->start = first < 0 ? 0 : (uint64_t)first;
     box->inside =
         first < length ? (uint32_t)min_u64((uint64_t)length - box->start, box->row_bytes - box->skipped) : 0;
-    if (first % TENSOR_CHUNK)
+    if (is_padded(map))
+        return box->corner[0] % map->box[0] == 0 ||
+               fault_illegal(d->warp, d->op, d->lane, FINDING_MISALIGNED,
+                             "a box of a padded type starts at a column that is not a multiple of 128");
+    if (box->corner[0] * bits % (8ll * TENSOR_CHUNK))
         return fault_illegal(d->warp, d->op, d->lane, FINDING_MISALIGNED,
                              "a tensor's box starts at a column that is not a multiple of 16 bytes");
-    return !map->swizzle || box->row_bytes == (uint32_t)TENSOR_CHUNK << map->swizzle ||
+    return !map->swizzle || map->swizzle == SWIZZLE_96 || box->row_bytes == box->swizzle.width ||
            fault_illegal(d->warp, d->op, d->lane, FINDING_UNSUPPORTED,
                          "unsupported tensor box that is narrower than its swizzle");
 }
@@ -133,25 +167,54 @@ static bool next_row_of_tile(struct box *box)
     return false;
 }
 
-/* A column's pixels run between the corners, and on into the next image. */
-static bool next_pixel(struct box *box)
+/* A column's pixels run between the corners, and on into the next image. A wide one keeps to one row of each.
+ */
+static void advance_pixel(struct box *box)
 {
     const struct tensor_map *map = &box->map;
+    const uint32_t image = map->rank - 1u, end = is_wide(map->mode) ? 2 : image;
     uint32_t i = 1;
-    for (; i + 1 < map->rank && (box->position[i] += map->steps[i]) >= image_end(map, i); i++)
+    for (; i < end && (box->position[i] += map->steps[i]) >= image_end(map, i); i++)
         box->position[i] = map->lower[i - 1];
-    if (i + 1 == map->rank)
-        box->position[i]++;
-    return box->delivery->bytes < map->box[1] * box->row_bytes;
+    if (i == end)
+        box->position[image]++;
 }
 
-/* The next `size` bytes of shared memory, of which the first `taken` are within the tensor, at `far`. */
-static bool issue_piece(const struct box *box, uint32_t size, uint8_t *far, uint32_t taken)
+/* After the 128 pixels come those that follow each 32 of them: the first of all four halos, then the second.
+ */
+static bool next_pixel_of_halos(struct box *box)
+{
+    const uint32_t index = box->rows - box->map.box[1];
+    memcpy(box->position, box->corner, sizeof box->position);
+    for (uint32_t n = (index % WARPGROUP + 1) * WARP_SIZE + index / WARPGROUP; n; n--)
+        advance_pixel(box);
+    return index < WARPGROUP * box->halo;
+}
+
+static bool next_row(struct box *box)
+{
+    const enum tensor_mode mode = box->delivery->op->insn->plan.tensor->mode;
+    box->rows++;
+    if (mode == TENSOR_TILED)
+        return next_row_of_tile(box);
+    if (mode == TENSOR_FOUR_ROWS) {
+        box->position[1] = box->corner[1 + box->rows % GATHERED_ROWS];
+        return box->rows < GATHERED_ROWS;
+    }
+    if (mode == TENSOR_IM2COL_W128 && box->rows >= box->map.box[1])
+        return next_pixel_of_halos(box);
+    advance_pixel(box);
+    return box->rows < box->map.box[1] + box->halo;
+}
+
+/* The next `size` bytes of the box, of which the first `taken` are within the tensor, at `far`. */
+static bool issue_piece(struct box *box, uint32_t size, uint8_t *far, uint32_t taken)
 {
     struct delivery *d = box->delivery;
-    const struct extent extent = {
-        swizzled(box->shared + d->bytes, (uint32_t)TENSOR_CHUNK << box->map.swizzle, 0), size, TENSOR_CHUNK,
-        box->loading ? INTENT_WRITE : INTENT_READ, PTX_SHARED};
+    const bool flipped = box->map.atomicity == ATOMS_OF_32_FLIPPED && (box->shared & SHARED_ALIGNMENT);
+    const struct extent extent = {swizzled(box->shared, box->swizzle) ^ (flipped ? FLIPPED_BYTES : 0),
+                                  d->pattern.kind == TRANSFER_PACK_6_BITS ? TENSOR_CHUNK : size,
+                                  FLIPPED_BYTES, box->loading ? INTENT_WRITE : INTENT_READ, PTX_SHARED};
     uint8_t *near = reach_extent(d->warp, d->op, d->lane, &extent);
     if (!near)
         return false;
@@ -163,10 +226,21 @@ static bool issue_piece(const struct box *box, uint32_t size, uint8_t *far, uint
     if (transfer.size)
         add_transfer(d->queue, &transfer);
     d->bytes += size;
+    box->shared += is_padded(&box->map) ? TENSOR_CHUNK : size;
     return true;
 }
 
-static bool issue_row(const struct box *box)
+/* Of the piece at this byte of a row: as much as lies together at both ends. */
+static uint32_t piece_size(const struct box *box, uint32_t at)
+{
+    if (is_padded(&box->map))
+        return TENSOR_CHUNK * tensor_element_bits(box->map.type) / 8;
+    if (box->map.swizzle)
+        return box->map.atomicity == ATOMS_OF_32_FLIPPED ? FLIPPED_BYTES : TENSOR_CHUNK;
+    return at < box->skipped ? box->skipped : box->row_bytes - at;
+}
+
+static bool issue_row(struct box *box)
 {
     const struct delivery *d = box->delivery;
     struct extent extent = {.size = box->inside,
@@ -177,7 +251,7 @@ static bool issue_row(const struct box *box)
     if (find_row(box, &extent.address) && !(far = reach_extent(d->warp, d->op, d->lane, &extent)))
         return false;
     for (uint32_t at = 0, size; at < box->row_bytes; at += size) {
-        size = box->map.swizzle ? TENSOR_CHUNK : at < box->skipped ? box->skipped : box->row_bytes - at;
+        size = piece_size(box, at);
         const uint32_t along = at - box->skipped;
         const bool within = far && along < box->inside;
         if (!issue_piece(box, size, within ? far + along : NULL,
@@ -189,7 +263,7 @@ static bool issue_row(const struct box *box)
 
 static bool can_reduce(enum ptx_operation operation, enum ptx_type type)
 {
-    if (type == PTX_U8 || type == PTX_U16)
+    if (type == PTX_U4 || type == PTX_U8 || type == PTX_U16)
         return false;
     if (operation == PTX_INC || operation == PTX_DEC)
         return type == PTX_U32;
@@ -198,11 +272,21 @@ static bool can_reduce(enum ptx_operation operation, enum ptx_type type)
     return operation == PTX_ADD || ptx_type_class(type) != PTX_FLOAT;
 }
 
+static struct swizzle swizzle_of(const struct tensor_map *map)
+{
+    static const uint8_t widths[] = {TENSOR_CHUNK, 32, 64, 128, [SWIZZLE_96] = 32},
+                         atoms[] = {TENSOR_CHUNK, 32, 32, 64};
+    return (struct swizzle){widths[map->swizzle], atoms[map->atomicity], 0};
+}
+
 static bool issue_box(struct delivery *d)
 {
     const bool loading = d->op->insn->plan.copy->to == PTX_SHARED;
     struct box box = {.delivery = d, .loading = loading, .shared = loading ? d->to : d->from};
-    if (!read_map(&box) || !read_corner(&box) || !measure_rows(&box))
+    if (!read_map(&box))
+        return false;
+    box.swizzle = swizzle_of(&box.map);
+    if (!read_corner(&box) || !measure_rows(&box))
         return false;
     if (box.shared % SHARED_ALIGNMENT)
         return fault_extent(d->warp, d->op, 1u << d->lane,
@@ -213,12 +297,18 @@ static bool issue_box(struct delivery *d)
     if (d->pattern.kind == TRANSFER_REDUCE && !can_reduce(d->pattern.operation, d->pattern.type))
         return fault_illegal(d->warp, d->op, d->lane, FINDING_TRAP, "no such reduction for a tensor of .%s",
                              ptx_type_name(d->pattern.type));
-    if (loading && box.map.type >= EMU_TENSOR_TF32)
+    if (!loading && box.map.type == EMU_TENSOR_U4_PADDED)
+        return fault_illegal(
+            d->warp, d->op, d->lane, FINDING_TRAP,
+            "a store through a tensor map of padded 4-bit elements, which can only be loaded");
+    if (loading && (box.map.type == EMU_TENSOR_TF32 || box.map.type == EMU_TENSOR_TF32_FTZ))
         d->pattern.kind = TRANSFER_ROUND_TO_TF32;
+    if (!loading && box.map.type == EMU_TENSOR_U6_PADDED)
+        d->pattern.kind = TRANSFER_PACK_6_BITS;
     do {
         if (!issue_row(&box))
             return false;
-    } while (box.map.im2col ? next_pixel(&box) : next_row_of_tile(&box));
+    } while (next_row(&box));
     return true;
 }
 

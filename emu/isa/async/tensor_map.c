@@ -8,21 +8,27 @@
 
 _Static_assert(sizeof(struct tensor_map) <= EMU_TENSOR_MAP_BYTES, "the user provides the storage");
 
-enum { MOST_BOX = 256, MOST_STEP = 8, WIDEST_SWIZZLE = 3, STRIDE_BITS = 40 };
-enum { MOST_PIXELS = 1024, INTERLEAVE_32 = 2, SWIZZLE_32 = 1, LEAST_IMAGE_RANK = 3 };
+enum { MOST_BOX = 256, MOST_STEP = 8, STRIDE_BITS = 40 };
+enum { MOST_PIXELS = 1024, INTERLEAVE_32 = 2, LEAST_IMAGE_RANK = 3 };
+enum { PADDED_ROW = 128, PADDED_ALIGNMENT = 32, WIDE_PIXELS = 128 };
 
 enum ptx_type tensor_element_type(uint32_t type)
 {
-    static const uint8_t types[EMU_TENSOR_TYPE_COUNT] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64,
-                                                         PTX_S64, PTX_F16, PTX_F32, PTX_F64, PTX_BF16,
-                                                         PTX_F32, PTX_F32, PTX_F32};
+    static const uint8_t types[EMU_TENSOR_TYPE_COUNT] = {
+        PTX_U8,  PTX_U16,  PTX_U32, PTX_S32, PTX_U64, PTX_S64, PTX_F16, PTX_F32,
+        PTX_F64, PTX_BF16, PTX_F32, PTX_F32, PTX_F32, PTX_U4,  PTX_U4,  PTX_U8};
     return types[type];
+}
+
+uint32_t tensor_element_bits(uint32_t type)
+{
+    return type == EMU_TENSOR_U6_PADDED ? 6 : ptx_type_bits(tensor_element_type(type));
 }
 
 /* The dimensions of an image share 16 bits for a corner. */
 static bool corner_fits(const struct tensor_map *map, int32_t corner)
 {
-    const int32_t bound = 1 << (16 / (map->rank - 2) - 1);
+    const int32_t bound = 1 << (16 / (is_wide(map->mode) ? 1 : map->rank - 2) - 1);
     return corner >= -bound && corner < bound;
 }
 
@@ -38,7 +44,7 @@ static const char *fault_in_dimension(const struct tensor_map *map, uint32_t i)
 {
     if (!map->extents[i] || map->extents[i] > 1ull << 32)
         return "its size must be from 1 to 2^32";
-    if ((!i || !map->im2col) && (!map->box[i] || map->box[i] > MOST_BOX))
+    if ((!i || !is_im2col(map->mode)) && (!map->box[i] || map->box[i] > MOST_BOX))
         return "its box must be from 1 to 256 elements";
     if (!map->steps[i] || map->steps[i] > MOST_STEP)
         return "its element stride must be from 1 to 8";
@@ -46,34 +52,57 @@ static const char *fault_in_dimension(const struct tensor_map *map, uint32_t i)
         return "its stride must be a multiple of 16 bytes, below 2^40";
     if (i && map->interleave && map->strides[i - 1] % slice_bytes(map))
         return "its stride must be a multiple of the interleave";
-    return map->im2col && i && i + 1 < map->rank ? fault_in_image(map, i) : NULL;
+    if (i && is_padded(map) && map->strides[i - 1] % PADDED_ALIGNMENT)
+        return "its stride must be a multiple of 32 bytes, for a padded type";
+    return is_im2col(map->mode) && i && i + 1 < map->rank ? fault_in_image(map, i) : NULL;
+}
+
+static const char *fault_in_padded_type(const struct tensor_map *map)
+{
+    if (map->box[0] != PADDED_ROW || map->extents[0] % PADDED_ROW)
+        return "a padded type needs a first dimension that is a multiple of 128 elements, and a box of 128 "
+               "in it";
+    if (map->address % PADDED_ALIGNMENT || map->interleave)
+        return "a padded type needs an address that is a multiple of 32, and no interleave";
+    return (map->swizzle && map->swizzle != SWIZZLE_128) || map->atomicity == ATOMS_OF_32_FLIPPED
+               ? "a padded type needs no swizzle, or one of 128 bytes without the flip"
+               : NULL;
 }
 
 static const char *fault_in_rows(const struct tensor_map *map)
 {
     if (map->interleave > INTERLEAVE_32)
         return "there is no such interleave";
+    if (map->swizzle > SWIZZLE_96 || map->atomicity > ATOMS_OF_64 ||
+        (map->atomicity && map->swizzle != SWIZZLE_128))
+        return "there is no such swizzle";
+    if (is_padded(map))
+        return fault_in_padded_type(map);
+    if (map->type == EMU_TENSOR_U4 && map->extents[0] % 2)
+        return "the first dimension must be a whole number of bytes";
     if (map->interleave == INTERLEAVE_32)
         return map->address % slice_bytes(map) || map->swizzle != SWIZZLE_32
                    ? "an interleave of 32 bytes needs that alignment and that swizzle"
                    : NULL;
-    const uint32_t row_bytes = map->box[0] * ptx_type_bits(tensor_element_type(map->type)) / 8;
+    const uint32_t row_bits = map->box[0] * tensor_element_bits(map->type),
+                   widest = map->swizzle == SWIZZLE_96 ? 96 : TENSOR_CHUNK << map->swizzle;
     if (map->interleave)
         return NULL;
-    if (row_bytes % TENSOR_CHUNK)
+    if (row_bits % (8 * TENSOR_CHUNK))
         return "the box's first dimension must be a multiple of 16 bytes";
-    return map->swizzle && row_bytes > (uint32_t)TENSOR_CHUNK << map->swizzle
-               ? "the box's first dimension is wider than the swizzle"
-               : NULL;
+    return map->swizzle && row_bits > 8 * widest ? "the box's first dimension is wider than the swizzle"
+                                                 : NULL;
 }
 
 static const char *fault_in_whole(const struct tensor_map *map)
 {
     if (!map->rank || map->rank > EMU_TENSOR_MOST_RANK)
         return "the rank must be from 1 to 5";
-    if ((map->im2col || map->interleave) && map->rank < LEAST_IMAGE_RANK)
+    if (map->type >= EMU_TENSOR_TYPE_COUNT || map->mode > TENSOR_IM2COL_W128 || map->mode == TENSOR_FOUR_ROWS)
+        return "there is no such element type or mode";
+    if ((is_im2col(map->mode) || map->interleave) && map->rank < LEAST_IMAGE_RANK)
         return "the rank must be at least 3, for im2col or an interleave";
-    if (map->im2col && (!map->box[1] || map->box[1] > MOST_PIXELS))
+    if (is_im2col(map->mode) && (!map->box[1] || map->box[1] > MOST_PIXELS))
         return "a column must have from 1 to 1024 pixels";
     if (map->address % TENSOR_CHUNK)
         return "the tensor's address must be a multiple of 16";
@@ -82,23 +111,14 @@ static const char *fault_in_whole(const struct tensor_map *map)
     return fault_in_rows(map);
 }
 
-static const char *what_is_unsupported(const struct tensor_map *map)
-{
-    if (map->type >= EMU_TENSOR_TYPE_COUNT)
-        return "an element type of less than a byte";
-    if (map->swizzle > WIDEST_SWIZZLE)
-        return "a swizzle other than of 32, 64 or 128 bytes";
-    return map->im2col && map->interleave ? "im2col of an interleaved layout" : NULL;
-}
-
 enum emu_status tensor_map_check(const struct tensor_map *map, struct text *why)
 {
     if (map->mark != TENSOR_MAP_MARK) {
         text_printf(why, "it was not made by cuTensorMapEncodeTiled or cuTensorMapEncodeIm2col");
         return EMU_INVALID_VALUE;
     }
-    if (what_is_unsupported(map)) {
-        text_printf(why, "%s is not supported", what_is_unsupported(map));
+    if (is_im2col(map->mode) && map->interleave) {
+        text_printf(why, "im2col of an interleaved layout is not supported");
         return EMU_UNSUPPORTED;
     }
     const char *fault = fault_in_whole(map);
@@ -118,10 +138,13 @@ static uint16_t narrow_box(uint64_t value) { return (uint16_t)min_u64(value, UIN
 static bool set_im2col(struct tensor_map *map, const struct emu_tensor_im2col *im2col)
 {
     bool fits = true;
-    map->im2col = true;
+    map->mode = !im2col->wide               ? TENSOR_IM2COL
+                : im2col->always_128_pixels ? TENSOR_IM2COL_W128
+                                            : TENSOR_IM2COL_W;
     map->box[0] = narrow_box(im2col->channels);
-    map->box[1] = narrow_box(im2col->pixels);
-    for (uint32_t i = 0; map->rank <= EMU_TENSOR_MOST_RANK && i + 2 < map->rank; i++) {
+    map->box[1] = im2col->always_128_pixels ? WIDE_PIXELS : narrow_box(im2col->pixels);
+    const uint32_t corners = im2col->wide ? 1 : MOST_IMAGE_RANK;
+    for (uint32_t i = 0; i < corners && map->rank <= EMU_TENSOR_MOST_RANK && i + 2 < map->rank; i++) {
         map->lower[i] = (int16_t)im2col->lower[i];
         map->upper[i] = (int16_t)im2col->upper[i];
         fits &= map->lower[i] == im2col->lower[i] && map->upper[i] == im2col->upper[i];
@@ -138,7 +161,8 @@ enum emu_status emu_tensor_map_encode(const struct emu_tensor_tiling *tiling, vo
     made.type = narrow(tiling->type);
     made.rank = narrow(tiling->rank);
     made.interleave = narrow(tiling->interleave);
-    made.swizzle = narrow(tiling->swizzle);
+    made.swizzle = (uint8_t)min_u64(tiling->swizzle, SWIZZLE_128);
+    made.atomicity = narrow(tiling->swizzle - made.swizzle);
     made.fill = narrow(tiling->fill);
     for (uint32_t i = 0; tiling->rank <= EMU_TENSOR_MOST_RANK && i < tiling->rank; i++) {
         made.extents[i] = tiling->extents[i];
@@ -192,6 +216,7 @@ static void replace(struct tensor_map *map, enum tensor_field field, uint32_t di
     case FIELD_TYPE: map->type = type_from_ptx(value); break;
     case FIELD_INTERLEAVE: map->interleave = narrow(value); break;
     case FIELD_SWIZZLE: map->swizzle = narrow(value); break;
+    case FIELD_ATOMICITY: map->atomicity = narrow(value); break;
     case FIELD_FILL: map->fill = narrow(value); break;
     }
 }

@@ -45,11 +45,26 @@ static void round_to_tf32(uint8_t *bytes, uint32_t size)
     }
 }
 
+/* The low bits of 16 bytes. */
+static void pack_6_bits(uint8_t *to, const uint8_t *from)
+{
+    for (size_t half = 0; half < 2; half++) {
+        uint64_t packed = 0;
+        for (size_t n = 0; n < 8; n++)
+            packed |= (uint64_t)(*from++ & 0x3f) << 6 * n;
+        memcpy(to + 6 * half, &packed, 6);
+    }
+}
+
 static void carry_out(const struct async_transfer *transfer)
 {
     const uint8_t *from = transfer->from ? transfer->from : transfer->held;
     if (transfer->kind == TRANSFER_REDUCE) {
         reduce_into(transfer->to, from, transfer->size, transfer->operation, transfer->type);
+        return;
+    }
+    if (transfer->kind == TRANSFER_PACK_6_BITS) {
+        pack_6_bits(transfer->to, from);
         return;
     }
     if (transfer->taken == COMMONEST_SIZE) /* a known size takes no call */
@@ -111,6 +126,7 @@ void transfers_finish(struct transfers *transfers)
         tracker_deliver(&transfers->trackers.items[i]);
     for (size_t i = 0; i < transfers->queue_count; i++)
         deliver(&transfers->queues[i], transfers->queues[i].pending.count);
+    transfers->operations.count = 0;
     transfers->used = false;
 }
 
@@ -123,5 +139,6 @@ void transfers_free(struct transfers *transfers)
     for (size_t i = 0; i < transfers->queue_count; i++)
         free(transfers->queues[i].pending.items);
     free(transfers->trackers.items);
+    free(transfers->operations.items);
     free(transfers->queues);
 }

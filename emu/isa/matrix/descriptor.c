@@ -1,29 +1,20 @@
-/* The factors that wgmma finds in shared memory, in chunks of 16 bytes. */
-#include "emu/isa/async/tensor.h"
+#include "emu/isa/matrix/descriptor.h"
+
 #include "emu/isa/matrix/fragment.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/access.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
 
-enum { DESCRIPTOR_REACH = 0x3ffff };
-
-/* A run is what lies in consecutive bytes: along k, or if transposed across the lines. Eight runs of `width`
- * bytes make an atom. */
-struct shared_layout {
-    uint32_t start, width, shift;
-    uint32_t along_runs, across_runs; /* from one atom to the next */
-};
-
-static struct shared_layout layout_of(uint64_t descriptor, bool transposed)
+struct shared_layout shared_layout_of(uint64_t descriptor, bool transposed)
 {
     static const uint32_t widths[] = {TENSOR_CHUNK, 128, 64, 32};
     const uint32_t leading = (descriptor >> 16 & 0x3fff) * TENSOR_CHUNK,
                    stride = (descriptor >> 32 & 0x3fff) * TENSOR_CHUNK, width = widths[descriptor >> 62];
     const bool exchanged = transposed && width == TENSOR_CHUNK;
     return (struct shared_layout){.start = (descriptor & 0x3fff) * TENSOR_CHUNK,
-                                  .width = width,
-                                  .shift = descriptor >> 49 & 7,
+                                  .swizzle = {width, TENSOR_CHUNK, descriptor >> 49 & 7},
+                                  .atom_runs = TILE,
                                   .along_runs = exchanged ? stride : leading,
                                   .across_runs = exchanged ? leading : stride};
 }
@@ -34,10 +25,8 @@ static bool read_block(struct warp *warp, const struct op *op, const struct shar
 {
     /* A descriptor has no room for a tag, so only the window bounds it. */
     const uint32_t unchecked = extents_are_observed(warp) ? 0 : warp->launch->windows[0].objects[0].size;
-    uint32_t offset = layout->start + run / TILE * layout->across_runs +
-                      byte / layout->width * layout->along_runs + byte % layout->width;
-    for (size_t line = 0; line < TILE; line++, offset += layout->width) {
-        const uint32_t at = swizzled(offset, layout->width, layout->shift) & DESCRIPTOR_REACH;
+    for (size_t line = 0; line < TILE; line++) {
+        const uint32_t at = chunk_offset(layout, run + (uint32_t)line, byte);
         const uint8_t *chunk =
             at + TENSOR_CHUNK <= unchecked
                 ? warp->shared + at
@@ -55,7 +44,7 @@ bool read_shared_blocks(struct warp *warp, const struct op *op, uint32_t source,
                         const struct fragment *fragment, bool transposed, uint32_t first,
                         struct matrix_block *blocks)
 {
-    const struct shared_layout layout = layout_of(source_pair(warp, op, source, 0), transposed);
+    const struct shared_layout layout = shared_layout_of(source_pair(warp, op, source, 0), transposed);
     for (uint32_t line = first; line < first + fragment->panels * TILE; line += TILE) {
         for (uint32_t along = 0; along < fragment->depth; along++, blocks++) {
             /* Only elements of 16 bits can be transposed. */

@@ -5,7 +5,7 @@
 #ifndef EMU_ISA_MATRIX_FRAGMENT_H
 #define EMU_ISA_MATRIX_FRAGMENT_H
 
-#include "emu/isa/matrix/product.h"
+#include "emu/isa/matrix/factor.h"
 #include "emu/memory/access.h"
 
 struct fragment {
@@ -37,13 +37,17 @@ struct shared_factor {
     bool used, transposed;
 };
 
-/* The sources are C, A, B, any metadata, and for wgmma whether C counts. A factor in shared memory is the
- * two words of its descriptor. */
+/* The sources that give A its scales, and then likewise B. */
+enum { SCALE_DATA, SCALE_BYTE, SCALE_THREAD, SCALE_SOURCES };
+
+/* The sources are C, A, B, any metadata, any scales, and for wgmma whether C counts. A factor in shared
+ * memory is the two words of its descriptor. */
 struct mma_plan {
     struct product product;
     struct fragment a, b, c, d;
-    uint32_t a_at, b_at, metadata_at; /* among the sources */
-    bool sparse, negated;
+    uint32_t a_at, b_at, metadata_at, scales_at; /* among the sources */
+    struct factor_form a_form, b_form;
+    bool ue4m3_scales;
     uint32_t selector;
     struct shared_factor shared_a, shared_b;
     bool a_by_column, b_by_row; /* only the shape m8n8k4 of f16 cares */
@@ -95,8 +99,10 @@ static inline struct extent wmma_first_run(const struct warp *warp, const struct
 handler exec_wmma_load, exec_wmma_store;
 
 struct ldmatrix_plan {
-    uint32_t count;
+    uint32_t count; /* registers, each of which has eight rows */
     bool transposed;
+    bool of_bytes;
+    uint32_t packed_bits;  /* of an element in memory, if that is less than a byte */
     bool checks_all_lanes; /* as sm_75 does, even those that name no row */
 };
 

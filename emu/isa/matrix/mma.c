@@ -5,7 +5,7 @@
 #include "emu/isa/scalar/scalar.h"
 #include "emu/isa/warp/effect.h"
 
-enum { WARPGROUP = 4, WARP_ROWS = 16 };
+enum { WARP_ROWS = 16 };
 
 struct fragment fragment_of(enum matrix matrix, enum element element, uint32_t lines, uint32_t length)
 {
@@ -40,43 +40,27 @@ static void point_panels_at(const struct matrix_block *blocks, const struct frag
             panels[i].blocks[along] = blocks++;
 }
 
-/* A sparse row keeps two of each four units, and two bits of metadata for each say which. */
-static void expand(const struct mma_plan *plan, const uint32_t *metadata, uint32_t half, struct panel *panel,
-                   struct matrix_block dense[MOST_DEPTH])
+/* Those of the upper or the lower half of a warp's 16 rows. */
+static void read_positions(const struct mma_plan *plan, const uint32_t *metadata, uint32_t half,
+                           uint64_t positions[TILE])
 {
-    const size_t unit = plan->a.bits >= 16 ? 2 : 1, count = (size_t)plan->a.depth * LINE_BYTES / unit;
-    memset(dense, 0, MOST_DEPTH * sizeof *dense);
+    const bool wide = plan->a.bits >= 16;
     for (size_t line = 0; line < TILE; line++) {
-        const uint32_t *words = &metadata[line * QUARTERS + plan->selector * count / 8];
-        for (size_t n = 0; n < count; n++) {
-            const uint32_t index = unit == 2 ? words[n / 8] >> (16ull * half + n % 8 * 2)
-                                             : words[n / 16 * 2 + half] >> n % 16 * 2;
-            const size_t from = n * unit, to = (n / 2 * 4 + index % 4) * unit;
-            const uint8_t *kept =
-                (const uint8_t *)panel->blocks[from / LINE_BYTES] + line * LINE_BYTES + from % LINE_BYTES;
-            uint8_t *place = (uint8_t *)&dense[to / LINE_BYTES] + line * LINE_BYTES + to % LINE_BYTES;
-            place[0] |= kept[0];
-            place[unit - 1] |= kept[unit - 1];
-        }
-    }
-    for (uint32_t along = 0; along < 2 * plan->a.depth; along++)
-        panel->blocks[along] = &dense[along];
-}
-
-static void negate(const struct fragment *fragment, struct panel *panel, struct matrix_block *negated)
-{
-    const uint32_t signs = (uint32_t)(UINT32_MAX / low_bits(fragment->bits)) << (fragment->bits - 1);
-    for (uint32_t along = 0; along < fragment->depth; along++) {
-        for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
-            negated[along].words[lane] = panel->blocks[along]->words[lane] ^ signs;
-        panel->blocks[along] = &negated[along];
+        const uint32_t *words =
+            &metadata[line * QUARTERS + (size_t)plan->selector * plan->a.depth * (wide ? 1 : 2)];
+        positions[line] = 0;
+        for (size_t along = 0; along < plan->a.depth; along++)
+            positions[line] |= wide ? (uint64_t)(uint16_t)(words[along] >> 16 * half) << 16 * along
+                                    : (uint64_t)words[2 * along + half] << 32 * along;
     }
 }
 
-/* Room for the factors that are not used as they lie in registers. Those have two panels of A. */
+/* Room for the factors that are not used as they lie in registers. Those have two panels of A, and unless
+ * they are in shared memory, one of B. */
 struct staged_factors {
-    struct matrix_block a[2 * MOST_DEPTH], negated[2][MOST_DEPTH], dense[2][MOST_DEPTH];
-    struct matrix_block b[MOST_B_PANELS * MOST_DEPTH];
+    struct matrix_block a[2 * MOST_DEPTH], b[MOST_B_PANELS * MOST_DEPTH];
+    struct matrix_block prepared[2][MOST_DEPTH];
+    struct matrix_block scales[3][MOST_SCALE_BLOCKS];
 };
 
 static bool find_a(struct warp *warp, const struct op *op, struct staged_factors *staged, struct panel *a)
@@ -89,10 +73,12 @@ static bool find_a(struct warp *warp, const struct op *op, struct staged_factors
         point_panels_at(staged->a, &plan->a, a);
     else
         return false;
-    for (uint32_t i = 0; plan->negated && i < 2; i++)
-        negate(&plan->a, &a[i], staged->negated[i]);
-    for (uint32_t i = 0; plan->sparse && i < 2; i++)
-        expand(plan, source_row(warp, op, plan->metadata_at), i, &a[i], staged->dense[i]);
+    for (uint32_t i = 0; needs_preparing(&plan->a_form) && i < 2; i++) {
+        uint64_t positions[TILE];
+        if (plan->a_form.sparse)
+            read_positions(plan, source_row(warp, op, plan->metadata_at), i, positions);
+        prepare_panel(&plan->a_form, positions, &a[i], staged->prepared[i]);
+    }
     return true;
 }
 
@@ -101,10 +87,35 @@ static bool find_b(struct warp *warp, const struct op *op, struct staged_factors
     const struct mma_plan *plan = op->insn->plan.mma;
     if (!plan->shared_b.used) {
         find_panels(warp, op, plan->b_at, &plan->b, b);
+        if (needs_preparing(&plan->b_form))
+            prepare_panel(&plan->b_form, NULL, b, staged->b);
         return true;
     }
     point_panels_at(staged->b, &plan->b, b);
     return read_shared_blocks(warp, op, plan->b_at, &plan->b, plan->shared_b.transposed, 0, staged->b);
+}
+
+/* A quad of lanes has the scales of its line in each panel: in two of its lanes for A, and in one for B. */
+static bool find_scales(struct warp *warp, const struct op *op, uint32_t source, uint32_t panel_count,
+                        struct panel *panels, struct matrix_block (*room)[MOST_SCALE_BLOCKS])
+{
+    const struct mma_plan *plan = op->insn->plan.mma;
+    const uint32_t count = plan->product.scale_count,
+                   byte = (uint16_t)*source_row(warp, op, source + SCALE_BYTE),
+                   thread = (uint16_t)*source_row(warp, op, source + SCALE_THREAD);
+    if (byte % count || byte >= sizeof(uint32_t) || thread >= QUARTERS / panel_count)
+        return fault_illegal(
+            warp, op, 0, FINDING_TRAP,
+            "scales are selected by {%u, %u}, not a multiple of %u below 4 and a thread below %u", byte,
+            thread, count, QUARTERS / panel_count);
+    const uint32_t *data = source_row(warp, op, source + SCALE_DATA);
+    for (uint32_t i = 0; i < panel_count; i++) {
+        for (uint32_t line = 0; line < TILE; line++)
+            set_scales(room[i], line, data[line * QUARTERS + thread * panel_count + i] >> 8 * byte, count,
+                       plan->ue4m3_scales);
+        panels[i].scales = room[i];
+    }
+    return true;
 }
 
 bool run_mma(struct warp *warp, const struct op *op, multiplier *multiply)
@@ -118,6 +129,10 @@ bool run_mma(struct warp *warp, const struct op *op, multiplier *multiply)
     work.b_count = plan->b.panels;
     if (!require_whole_warp(warp, op) || !find_a(warp, op, &staged, work.a) ||
         !find_b(warp, op, &staged, work.b))
+        return false;
+    if (plan->product.scale_count &&
+        (!find_scales(warp, op, plan->scales_at, 2, work.a, staged.scales) ||
+         !find_scales(warp, op, plan->scales_at + SCALE_SOURCES, 1, work.b, &staged.scales[2])))
         return false;
     const bool adds = !plan->shared_b.used || (*source_row(warp, op, op->insn->source_count - 1u) & 1);
     for (uint32_t word = 0; word < plan->c.words; word++)

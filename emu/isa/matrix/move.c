@@ -26,15 +26,46 @@ static void copy_block(void *to, const void *from, bool transposed)
 static bool reach_lines(struct warp *warp, const struct op *op, enum intent intent, uint8_t *lines[WARP_SIZE])
 {
     const struct ldmatrix_plan *plan = op->insn->plan.ldmatrix;
+    const uint32_t size = plan->packed_bits ? LINE_BYTES * plan->packed_bits / 8 : LINE_BYTES;
     if (!require_whole_warp(warp, op))
         return false;
     for (uint32_t lane = 0; lane < (plan->checks_all_lanes ? WARP_SIZE : plan->count * TILE); lane++) {
-        const struct extent line = {source_pair(warp, op, MOVE_ADDRESS, lane), LINE_BYTES, LINE_BYTES, intent,
+        const struct extent line = {source_pair(warp, op, MOVE_ADDRESS, lane), size, LINE_BYTES, intent,
                                     PTX_SHARED};
         if (!(lines[lane] = reach_extent(warp, op, lane, &line)))
             return false;
     }
     return true;
+}
+
+static void load_bytes(struct warp *warp, const struct op *op, uint8_t *const lines[WARP_SIZE])
+{
+    const struct ldmatrix_plan *plan = op->insn->plan.ldmatrix;
+    uint8_t rows[WARP_SIZE][LINE_BYTES];
+    for (uint32_t i = 0; i < plan->count * TILE; i++) {
+        if (plan->packed_bits)
+            spread_elements(lines[i], plan->packed_bits, rows[i]);
+        else
+            memcpy(rows[i], lines[i], LINE_BYTES);
+    }
+    /* A transposed matrix is 16 x 16, and takes two registers. */
+    for (uint32_t n = 0; n < plan->count; n++) {
+        uint8_t(*to)[LINE_BYTES] = (void *)result_row(warp, op, n);
+        for (uint32_t line = 0; line < TILE; line++)
+            for (uint32_t i = 0; i < LINE_BYTES; i++)
+                to[line][i] = plan->transposed ? rows[n / 2 * LINE_BYTES + i][n % 2 * TILE + line]
+                                               : rows[n * TILE + line][i];
+    }
+}
+
+/* A lane has two columns of a row in the upper half of a 16 x 8 matrix, then two in the lower. */
+static void store_bytes(const struct warp *warp, const struct op *op, uint8_t *const lines[WARP_SIZE])
+{
+    for (uint32_t n = 0; n < op->insn->plan.ldmatrix->count; n++)
+        for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+            for (uint32_t i = 0; i < sizeof(uint32_t); i++)
+                lines[n * TILE + lane % QUARTERS * 2 + i % 2][i / 2 * TILE + lane / QUARTERS] =
+                    (uint8_t)(source_row(warp, op, MOVE_DATA + n)[lane] >> 8 * i);
 }
 
 const struct op *exec_ldmatrix(struct warp *warp, const struct op *op)
@@ -43,6 +74,10 @@ const struct op *exec_ldmatrix(struct warp *warp, const struct op *op)
     uint8_t *lines[WARP_SIZE];
     if (!reach_lines(warp, op, INTENT_READ, lines))
         return NULL;
+    if (plan->of_bytes) {
+        load_bytes(warp, op, lines);
+        return op + 1;
+    }
     for (uint32_t n = 0; n < plan->count; n++) {
         struct matrix_block block;
         for (size_t line = 0; line < TILE; line++)
@@ -58,6 +93,10 @@ const struct op *exec_stmatrix(struct warp *warp, const struct op *op)
     uint8_t *lines[WARP_SIZE];
     if (!reach_lines(warp, op, INTENT_WRITE, lines))
         return NULL;
+    if (plan->of_bytes) {
+        store_bytes(warp, op, lines);
+        return op + 1;
+    }
     for (uint32_t n = 0; n < plan->count; n++) {
         struct matrix_block block;
         copy_block(&block, source_row(warp, op, MOVE_DATA + n), plan->transposed);

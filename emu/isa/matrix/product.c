@@ -8,20 +8,21 @@ enum { MOST_FLOAT_TERMS = MOST_DEPTH * LINE_BYTES, DOUBLE_BIAS = 1023 };
 
 uint32_t element_bits(enum element element)
 {
-    static const uint8_t bits[] = {16, 16, 32, 32, 64, 8, 8, 8, 8, 4, 4, 1, 32};
+    static const uint8_t bits[] = {16, 16, 32, 32, 64, 8, 8, 8, 8, 4, 8, 8, 4, 4, 1, 32};
     return bits[element];
 }
 
 const struct float_format *element_format(enum element element)
 {
-    static const uint8_t types[] = {PTX_F16, PTX_BF16, PTX_TF32, PTX_F32, PTX_F64, PTX_E4M3X2, PTX_E5M2X2};
+    static const uint8_t types[] = {PTX_F16,    PTX_BF16,   PTX_TF32,   PTX_F32,    PTX_F64,
+                                    PTX_E4M3X2, PTX_E5M2X2, PTX_E2M3X2, PTX_E3M2X2, PTX_E2M1X2};
     return format_of(types[element]);
 }
 
 /* From Khattak and Mikaitis, "Accurate Models of NVIDIA Tensor Cores". They recorded sm_70, 80, 89, 90 and
  * 100; any other card gets the rule of its nearest relation. */
-struct accumulation accumulation_of(uint32_t compute_capability, enum element a, uint32_t k, bool warpgroup,
-                                    bool sparse)
+struct accumulation accumulation_of(uint32_t compute_capability, enum element a, uint32_t k,
+                                    bool asynchronous, bool sparse)
 {
     struct accumulation rule = compute_capability >= 90   ? (struct accumulation){16, 25, 23, false}
                                : compute_capability >= 75 ? (struct accumulation){8, 24, 23, false}
@@ -29,9 +30,11 @@ struct accumulation accumulation_of(uint32_t compute_capability, enum element a,
     if (a == ELEMENT_TF32)
         rule.step /= 2;
     if (a == ELEMENT_E4M3 || a == ELEMENT_E5M2) {
-        if (compute_capability >= 90 && !warpgroup)
+        if (compute_capability >= 90 && compute_capability < 120 && !asynchronous)
             return (struct accumulation){(uint32_t)min_u64(k / 2, 16), 25, 23, true};
-        rule = (struct accumulation){warpgroup ? 32 : 16, 13, 13, false};
+        /* Nobody has published records of Blackwell's 8-bit units. They get the precision of its others. */
+        rule = compute_capability >= 100 ? (struct accumulation){32, 25, 23, false}
+                                         : (struct accumulation){asynchronous ? 32 : 16, 13, 13, false};
     }
     /* A sparse A is expanded, so half of a step's products are its zeros. */
     rule.step = (uint32_t)min_u64(rule.step << sparse, k);
@@ -88,14 +91,25 @@ static struct term term_of(int32_t least, double value)
     return (struct term){value, exponent > least ? exponent : least};
 }
 
+static double scale_at(const struct product *product, const struct panel *panel, uint32_t line, uint32_t k)
+{
+    const uint32_t index = k * product->scale_count / product->k;
+    return product->scale_count
+               ? float_from_bits(panel->scales[index / QUARTERS].words[line * QUARTERS + index % QUARTERS])
+               : 1;
+}
+
 static void read_lines(const struct product *product, enum element element, const struct panel *panel,
                        struct line lines[TILE])
 {
     const int32_t least = least_exponent(product, element);
-    for (uint32_t line = 0; line < TILE; line++)
-        for (uint32_t n = 0; n < product->k; n++)
-            lines[line].at[n] =
-                term_of(least, value_of(element, element_at(panel, line, term_at(product, n), element)));
+    for (uint32_t line = 0; line < TILE; line++) {
+        for (uint32_t n = 0; n < product->k; n++) {
+            const struct term scale = term_of(INT16_MIN, scale_at(product, panel, line, n));
+            const double value = value_of(element, element_at(panel, line, term_at(product, n), element));
+            lines[line].at[n] = term_of(least + scale.exponent, value * scale.value);
+        }
+    }
 }
 
 static double add_aligned(const struct term *terms, uint32_t count, uint32_t fraction)

@@ -17,7 +17,7 @@ static inline bool is_signed_element(enum element element)
 }
 
 enum { TILE = 8, QUARTERS = 4, LINE_BYTES = 16 };
-enum { MOST_DEPTH = 4, MOST_TERMS = 128, MOST_A_PANELS = 4, MOST_B_PANELS = 32, MOST_SUM_WORDS = 128 };
+enum { MOST_DEPTH = 8, MOST_TERMS = 128, MOST_A_PANELS = 4, MOST_B_PANELS = 32, MOST_SUM_WORDS = 128 };
 
 /* One register of all lanes. Of a factor, that is LINE_BYTES of each of eight lines in turn. */
 struct matrix_block {
@@ -27,6 +27,8 @@ struct matrix_block {
 /* Eight rows of A, or eight columns of B, as blocks along k. */
 struct panel {
     const struct matrix_block *blocks[MOST_DEPTH];
+    const struct matrix_block
+        *scales; /* if the product has any: those of each line, as f32, in blocks likewise */
 };
 
 struct accumulation {
@@ -37,16 +39,18 @@ struct accumulation {
     bool through_f16;
 };
 
+/* Factors of 4 or 6 bits come as e4m3 (factor.h). */
 struct product {
     enum element a, b, c, d;
     uint32_t k;
+    uint32_t scale_count; /* for each line, each over an equal part of k; or 0 */
     struct accumulation accumulation;
     bool saturate, differing_bits; /* .satfinite, and .xor rather than .and */
     enum ptx_round round;          /* of f64 */
 };
 
-struct accumulation accumulation_of(uint32_t compute_capability, enum element a, uint32_t k, bool warpgroup,
-                                    bool sparse);
+struct accumulation accumulation_of(uint32_t compute_capability, enum element a, uint32_t k,
+                                    bool asynchronous, bool sparse);
 
 /* The running sum is f16 only if both C and D are. */
 static inline enum element sum_element(const struct product *product)

@@ -99,3 +99,46 @@ uint64_t eval_cvt_float(const struct ptx_instruction *in, struct operands x)
     return finish(in,
                   float_encode(format_of(in->type), value, in->modifiers.round, ptx_has(in, M_SATFINITE)));
 }
+
+double scale_value(uint64_t ue8m0)
+{
+    return (uint8_t)ue8m0 == UINT8_MAX ? NAN : ldexp(1, (uint8_t)ue8m0 - UE8M0_BIAS);
+}
+
+uint64_t eval_cvt_scale(const struct ptx_instruction *in, struct operands x)
+{
+    if (in->type != PTX_UE8M0X2)
+        return float_encode(format_of(in->type), scale_value(x.a), PTX_NEAREST_EVEN, false);
+    const double value = fabs(source_value(in, x.a));
+    const uint64_t overflow = UINT8_MAX - ptx_has(in, M_SATFINITE);
+    if (!isfinite(value))
+        return isnan(value) ? UINT8_MAX : overflow;
+    if (value <= scale_value(0))
+        return 0;
+    const uint64_t below = (uint64_t)(ilogb(value) + UE8M0_BIAS);
+    return min_u64(below + (in->modifiers.round == PTX_UP && value > scale_value(below)), overflow);
+}
+
+uint64_t eval_cvt_fixed(const struct ptx_instruction *in, struct operands x)
+{
+    const double unit = scale_value(x.b) / 64;
+    if (in->type != PTX_S2F6X2)
+        return finish(in, float_encode(format_of(in->type), (int8_t)x.a * unit, PTX_NEAREST_EVEN,
+                                       ptx_has(in, M_SATFINITE)));
+    /* fmin passes over a NaN, which so becomes the largest number. */
+    const double units = fmin(nearbyint(source_value(in, x.a) / unit), INT8_MAX);
+    return (uint8_t)(int32_t)fmax(units, ptx_has(in, M_RELU) ? 0 : INT8_MIN);
+}
+
+uint64_t eval_cvt_stochastic(const struct ptx_instruction *in, struct operands x)
+{
+    const struct float_format *format = format_of(in->type);
+    double value = source_value(in, x.a);
+    if (isfinite(value) && value != 0) {
+        const double least_normal = ldexp(1, 2 - (1 << (format->exponent_bits - 1)));
+        const double last_place =
+            ldexp(1, ilogb(fmax(fabs(value), least_normal)) - (int)format->fraction_bits);
+        value = copysign(floor(fabs(value) / last_place + ldexp((uint32_t)x.b, -32)) * last_place, value);
+    }
+    return finish(in, float_encode(format, value, PTX_NEAREST_EVEN, ptx_has(in, M_SATFINITE)));
+}

@@ -174,6 +174,13 @@ uint64_t eval_fmin_fmax(const struct ptx_instruction *in, struct operands x)
     return ptx_has(in, M_XORSIGN) ? result | ((x.a ^ x.b) & sign) : result;
 }
 
+uint64_t extreme_of_floats(const struct ptx_modifiers *modifiers, uint64_t a, uint64_t b)
+{
+    const struct ptx_instruction in = {
+        *modifiers, .opcode = modifiers->operation == PTX_MIN ? OP_fmin : OP_fmax, .type = PTX_F32};
+    return eval_fmin_fmax(&in, (struct operands){.a = a, .b = b});
+}
+
 uint64_t eval_copysign(const struct ptx_instruction *in, struct operands x)
 {
     const uint64_t sign = sign_bit(format_of(in->type));

@@ -44,6 +44,12 @@ static inline bool is_less(enum ptx_type type, uint64_t a, uint64_t b)
                            : widen(type, a) < widen(type, b);
 }
 
+enum { UE8M0_BIAS = 127 };
+double scale_value(uint64_t ue8m0);
+
+/* The lesser or the greater of two f32, as a reduction with these modifiers takes it. */
+uint64_t extreme_of_floats(const struct ptx_modifiers *modifiers, uint64_t a, uint64_t b);
+
 /* Of two integers, for atomics and reductions. */
 uint64_t combine_integers(enum ptx_operation operation, enum ptx_type type, uint64_t a, uint64_t b);
 

@@ -75,9 +75,13 @@ static void reduce(struct exchange *x)
     EACH_LANE (lane, x->lanes) {
         const uint32_t group = group_of(x, lane);
         if (group != known_group) {
+            /* Even a lone float goes through .abs, and has its NaN made canonical. */
+            const bool floats = x->ptx->type == PTX_F32;
             total = x->a[first_lane(group)];
-            EACH_LANE (other, group & (group - 1))
-                total = combine_integers(x->ptx->modifiers.operation, x->ptx->type, total, x->a[other]);
+            EACH_LANE (other, floats ? group : group & (group - 1))
+                total = floats
+                            ? extreme_of_floats(&x->ptx->modifiers, total, x->a[other])
+                            : combine_integers(x->ptx->modifiers.operation, x->ptx->type, total, x->a[other]);
         }
         known_group = group;
         x->values[lane] = (uint32_t)total;

@@ -4,13 +4,23 @@
 #include "runtime/process/handle.h"
 #include "runtime/process/process.h"
 
-enum { FIRST_CARD_WITH_TENSOR_MAPS = 90, TENSOR_MAP_ALIGNMENT = 64 };
+enum {
+    FIRST_CARD_WITH_TENSOR_MAPS = 90,
+    FIRST_BLACKWELL = 100,
+    LAST_HOPPER_SWIZZLE = 3,
+    TENSOR_MAP_ALIGNMENT = 64
+};
 
 static CUresult encode(CUtensorMap *map, const struct emu_tensor_tiling *tiling,
                        CUtensorMapL2promotion promotion)
 {
     if (process()->model->compute_capability < FIRST_CARD_WITH_TENSOR_MAPS)
         return refuse(cudaErrorNotSupported, "tensor maps need compute capability 9.0; try --gpu h100");
+    const bool needs_blackwell = tiling->type >= EMU_TENSOR_U4 || tiling->swizzle > LAST_HOPPER_SWIZZLE ||
+                                 (tiling->im2col && tiling->im2col->wide);
+    if (needs_blackwell && process()->model->compute_capability < FIRST_BLACKWELL)
+        return refuse(cudaErrorInvalidValue,
+                      "this element type, swizzle or mode needs compute capability 10.0; try --gpu b200");
     if (!map || as_address(map) % TENSOR_MAP_ALIGNMENT)
         return refuse(cudaErrorInvalidValue, "the map must be aligned to %d bytes", TENSOR_MAP_ALIGNMENT);
     const bool has_shape =
@@ -47,7 +57,22 @@ CUresult driver_tensor_map_encode_im2col(CUtensorMap *map, CUtensorMapDataType t
                                          CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                          CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill)
 {
-    const struct emu_tensor_im2col im2col = {lower, upper, channels, pixels};
+    const struct emu_tensor_im2col im2col = {lower, upper, channels, pixels, .wide = false};
+    const struct emu_tensor_tiling tiling = {
+        type, rank, as_address(address), extents, strides, NULL, steps, interleave, swizzle, fill, &im2col};
+    return encode(map, &tiling, promotion);
+}
+
+CUresult driver_tensor_map_encode_im2col_wide(CUtensorMap *map, CUtensorMapDataType type, uint32_t rank,
+                                              void *address, const uint64_t *extents, const uint64_t *strides,
+                                              int lower, int upper, uint32_t channels, uint32_t pixels,
+                                              const uint32_t *steps, CUtensorMapInterleave interleave,
+                                              CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle,
+                                              CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill)
+{
+    TRY(check_choice("mode", mode, CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128));
+    const struct emu_tensor_im2col im2col = {&lower, &upper, channels,
+                                             pixels, true,   mode == CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128};
     const struct emu_tensor_tiling tiling = {
         type, rank, as_address(address), extents, strides, NULL, steps, interleave, swizzle, fill, &im2col};
     return encode(map, &tiling, promotion);

@@ -29,17 +29,20 @@ static unsigned next(FILE *file) {
   return number;
 }
 
-static void make_tensor_map(FILE *file, int is_tiled, CUtensorMap *map, char *tensor) {
+static void make_tensor_map(FILE *file, const char *mode, CUtensorMap *map, char *tensor) {
   const unsigned type = next(file), interleave = next(file), swizzle = next(file), fill = next(file), rank = next(file);
   cuuint64_t extents[5], strides[4];
   cuuint32_t steps[5], box[5];
-  const int corner[3] = {0};
+  const int corner[3] = {0}, is_tiled = !strcmp(mode, "tiled");
   for (unsigned i = 0; i < rank; i++) extents[i] = next(file);
   for (unsigned i = 1; i < rank; i++) strides[i - 1] = next(file);
   for (unsigned i = 0; i < rank; i++) steps[i] = next(file);
   for (unsigned i = 0; i < (is_tiled ? rank : 1); i++) box[i] = next(file);
   if (is_tiled)
     EXPECT(!cuTensorMapEncodeTiled(map, type, rank, tensor, extents, strides, box, steps, interleave, swizzle, 0, fill));
+  else if (strcmp(mode, "im2col"))
+    EXPECT(!cuTensorMapEncodeIm2colWide(map, type, rank, tensor, extents, strides, 0, 0, extents[0], box[0], steps, interleave,
+                                        !strcmp(mode, "im2col::w::128"), swizzle, 0, fill));
   else
     EXPECT(!cuTensorMapEncodeIm2col(map, type, rank, tensor, extents, strides, corner, corner, extents[0], box[0], steps,
                                     interleave, swizzle, 0, fill));
@@ -86,8 +89,8 @@ static void make_objects(const char *kernel, char *input) {
   for (char word[16]; fscanf(file, "%15s", word) == 1;) {
     void *object = input + next(file);
     char *data = input + next(file);
-    if (!strcmp(word, "tiled") || !strcmp(word, "im2col"))
-      make_tensor_map(file, !strcmp(word, "tiled"), object, data);
+    if (!strcmp(word, "tiled") || !strncmp(word, "im2col", 6))
+      make_tensor_map(file, word, object, data);
     else
       make_image(file, !strcmp(word, "surface"), object, data);
   }
