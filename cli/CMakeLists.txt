@@ -4,7 +4,8 @@ ptxemu_sources(sources . *)
 add_executable(ptxemu ${sources})
 add_executable(ptxemu::command ALIAS ptxemu)
 target_link_libraries(ptxemu PRIVATE
-  ptxemu_binary ptxemu_card ptxemu_emu ptxemu_findings ptxemu_gdbstub ptxemu_models ptxemu_packets ptxemu_replay
+  ptxemu_binary ptxemu_capture_control ptxemu_card ptxemu_emu ptxemu_findings ptxemu_gdbstub ptxemu_models
+  ptxemu_packets ptxemu_replay
   ptxemu_settings ptxemu_solo PkgConfig::LIBDW PkgConfig::LIBEDIT ${CMAKE_DL_LIBS})
 target_compile_definitions(ptxemu PRIVATE PTXEMU_VERSION="${PROJECT_VERSION}")
 

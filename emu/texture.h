@@ -91,4 +91,13 @@ enum emu_status emu_surface_create(struct emu_device *device, const struct emu_r
 bool emu_texture_destroy(uint64_t handle);
 bool emu_surface_destroy(uint64_t handle);
 
+/* Another number by which kernels may name an object, as a recorded card did. */
+struct emu_handle_alias {
+    uint64_t alias, handle;
+    bool is_surface;
+};
+
+/* The device must be idle. They are borrowed until the next call. */
+void emu_set_handle_aliases(struct emu_device *device, const struct emu_handle_alias *aliases, size_t count);
+
 #endif

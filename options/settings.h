@@ -26,6 +26,7 @@ struct command_settings {
     bool json;
     struct tolerance tolerance;
     uint64_t ulps, launch; /* the latter from 1 */
+    uint64_t launches[2];  /* the first and the last; 0 for all */
     const char *kernel, *recording, *script;
 };
 

@@ -42,6 +42,10 @@ const struct option_row option_rows[] = {
 
     {"-x", "FILE", FOR_DEBUG, "first run the commands in FILE", parse_text, INTO(command.script)},
     {"-o", "RECORDING", FOR_RECORD, "the file to record to", parse_text, INTO(command.recording)},
+    {"--kernel", "TEXT", FOR_RECORD, "only the kernels with this in their name", parse_text,
+     INTO(command.kernel)},
+    {"--launches", "N[-M]", FOR_RECORD, "only these of their launches, counting from 1; N- is from N on",
+     parse_range, INTO(command.launches), .least = 1, .most = UINT64_MAX},
     {"--ulps", "N", FOR_DIFF, "floats this close agree (default: 0); integers must be equal", parse_u64,
      INTO(command.ulps), .most = UINT64_MAX},
     {"--launch", "N", FOR_DIFF, "rerun only this launch, counting from 1, to check or debug it", parse_u64,

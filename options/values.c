@@ -65,6 +65,19 @@ bool parse_u32(const struct option_value *value)
     return valid;
 }
 
+bool parse_range(const struct option_value *value)
+{
+    uint64_t *ends = value->field;
+    const char *rest = read_number(value->text, value->least, value->most, &ends[0]);
+    ends[1] = rest && *rest == '-' ? value->most : ends[0];
+    if (rest && *rest == '-' && *++rest)
+        rest = read_number(rest, ends[0], value->most, &ends[1]);
+    return (rest && !*rest) ||
+           text_fail(value->error,
+                     "%s takes a number from %" PRIu64 ", or a range such as 3-7 or 3-, not '%s'",
+                     value->spelling, value->least, value->text);
+}
+
 bool parse_bytes(const struct option_value *value)
 {
     uint64_t *bytes = value->field;

@@ -23,6 +23,7 @@ value_parser parse_address;   /* const char *: a socket path or :PORT */
 value_parser parse_switch;    /* bool: 0 or 1 */
 value_parser parse_u32;       /* uint32_t */
 value_parser parse_u64;       /* uint64_t */
+value_parser parse_range;     /* uint64_t[2]: N, N-M or N- */
 value_parser parse_bytes;     /* uint64_t: 81920 or 80K */
 value_parser parse_extents;   /* uint32_t[3]: X, X,Y or X,Y,Z */
 value_parser parse_tolerance; /* long double */

@@ -20,7 +20,7 @@ endfunction()
 # The core: the one device state of a process, every entry point, and the redirection of static runtimes.
 ptxemu_sources(sources api/cudart api/driver api/math api/tensors api/testing graph ipc memory module process redirect routine stream)
 list(FILTER sources EXCLUDE REGEX "/(process/handle|cudart/version)\\.c$")
-add_library(ptxemu_runtime SHARED ${sources} api/fronts/lookup_calls.c)
+add_library(ptxemu_runtime SHARED ${sources} api/fronts/lookup_calls.c api/fronts/revisions.c)
 set(core_libraries ptxemu_queue ptxemu_binary ptxemu_tools ptxemu_emu ptxemu_findings ptxemu_settings ptxemu_models)
 target_link_libraries(ptxemu_runtime PRIVATE ptxemu_gdbstub ${core_libraries} PkgConfig::BINARY_LIBRARIES)
 ptxemu_preloaded(ptxemu_runtime ptxemu-runtime .so ${CMAKE_CURRENT_SOURCE_DIR}/core.map)

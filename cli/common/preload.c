@@ -97,8 +97,8 @@ static const char *kernel_cache(struct arena *arena, const char *scratch)
 }
 
 /* What Python's packages compile under ptxemu differs from what they compile for a card, and they would not
- * notice. Whatever else they need is done by the sitecustomize.py in our folder. */
-static void prepare_python(struct arena *arena, const char *folder, const char *scratch)
+ * notice. */
+static void move_python_caches(struct arena *arena, const char *cache)
 {
     static const struct {
         const char *variable, *name;
@@ -106,11 +106,16 @@ static void prepare_python(struct arena *arena, const char *folder, const char *
                   {"PYCUDA_CACHE_DIR", "pycuda"},     {"TORCHINDUCTOR_CACHE_DIR", "torchinductor"},
                   {"TRITON_CACHE_DIR", "triton"},     {"WARP_CACHE_PATH", "warp"},
                   {CACHE_SOURCES_VARIABLE, "sources"}};
-    const char *cache = kernel_cache(arena, scratch);
     for (size_t i = 0; i < COUNT_OF(caches); i++)
         setenv(caches[i].variable, arena_printf(arena, "%s/%s", cache, caches[i].name), true);
-    setenv("TRITON_LIBCUDA_PATH", folder, true);
     unsetenv("TRITON_DISABLE_LINE_INFO");
+}
+
+/* Whatever else the packages need is done by the sitecustomize.py in our folder. */
+static void prepare_python(struct arena *arena, const char *folder, const char *scratch)
+{
+    move_python_caches(arena, kernel_cache(arena, scratch));
+    setenv("TRITON_LIBCUDA_PATH", folder, true);
     /* CuPy then compiles its reductions and scans for this card, and leaves its built-in CUB alone. */
     setenv("CUPY_ACCELERATORS", "", false);
     /* The PTX in a cubin has lost its variables. */
@@ -161,5 +166,10 @@ bool preload_recorder(struct arena *arena, const char *scratch)
     add_entry(&preload, getenv("LD_PRELOAD"));
     setenv("LD_PRELOAD", preload.chars, true);
     text_free(&preload);
+
+    /* A kernel that was compiled earlier may have no PTX. */
+    keep_ptx_in_builds(arena);
+    move_python_caches(arena, scratch);
+    unsetenv(CACHE_SOURCES_VARIABLE); /* a replay could not show those files */
     return true;
 }

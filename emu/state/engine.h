@@ -31,6 +31,9 @@ struct emu_device {
     _Atomic uint64_t losses;           /* faults that would have cost a card its context */
     _Atomic enum emu_status last_loss;
 
+    const struct emu_handle_alias *handle_aliases;
+    size_t handle_alias_count;
+
     pthread_mutex_t output_lock;
     struct text output, assertions;
 };

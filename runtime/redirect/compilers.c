@@ -1,13 +1,11 @@
 #include "runtime/redirect/compilers.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "runtime/api/fronts/entry_points.h"
-#include "runtime/process/process.h"
-#include "runtime/process/vendor_call.h"
 #include "runtime/redirect/kernel_strings.h"
 
 /* What each library calls an internal error. */
@@ -26,6 +24,13 @@ struct interposer {
     char *library;
 };
 
+/* The recorder has these functions too, and stands in front of the emulator's in tests. */
+static bool is_interposer(const void *function)
+{
+    Dl_info object;
+    return dladdr(function, &object) && starts_with(basename(object.dli_fname), "libptxemu-");
+}
+
 /* A library that was opened privately has its own dependencies, which only its handle finds. */
 static void *find_real(const struct interposer *interposer, const void *caller)
 {
@@ -34,7 +39,7 @@ static void *find_real(const struct interposer *interposer, const void *caller)
     void *real = handle ? dlsym(handle, interposer->name) : NULL;
     if (handle)
         dlclose(handle);
-    if (real && real != interposer->ours)
+    if (real && !is_interposer(real))
         return real;
     real = interposer->real ? interposer->real : dlsym(RTLD_NEXT, interposer->name);
     return real == interposer->ours ? NULL : real;
@@ -50,16 +55,6 @@ static bool asks_for_lines(const char *option)
     return false;
 }
 
-/* No compiler knows the card that NVIDIA's libraries take ours for, so they get code for the real one. */
-static const char *with_real_card(struct arena *arena, const char *option)
-{
-    const char *number = option && strstr(option, "arch") ? strrchr(option, '_') : NULL;
-    if (!number || strtol(number + 1, NULL, 10) / 10 != LATER_MAJOR || !process_has_started())
-        return option;
-    return arena_printf(arena, "%.*s_%u", (int)(number - option), option,
-                        process()->model->compute_capability);
-}
-
 static int call_with_lines(takes_options *real, void *subject, int count, const char *const *options)
 {
     if (count < 0 || (count > 0 && !options))
@@ -68,7 +63,7 @@ static int call_with_lines(takes_options *real, void *subject, int count, const 
     const char **ours = ARENA_NEW(&arena, const char *, (size_t)count + 1);
     bool has_lines = false;
     for (int i = 0; i < count; i++) {
-        ours[i] = with_real_card(&arena, options[i]);
+        ours[i] = compiler_option_for_card(&arena, options[i]);
         has_lines |= asks_for_lines(options[i]);
     }
     ours[count] = "-lineinfo";

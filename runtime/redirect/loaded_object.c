@@ -23,6 +23,24 @@ const ElfW(Phdr) * object_code_at(const struct loaded_object *object, uintptr_t 
     return segment && segment->p_flags & PF_X ? segment : NULL;
 }
 
+struct object_search {
+    const void *code;
+    struct loaded_object *object;
+};
+
+static int try_object(struct dl_phdr_info *info, UNUSED size_t size, void *self)
+{
+    const struct object_search *search = self;
+    *search->object =
+        (struct loaded_object){info->dlpi_name, info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
+    return object_code_at(search->object, as_address(search->code), 1) != NULL;
+}
+
+bool object_holding(const void *code, struct loaded_object *object)
+{
+    return dl_iterate_phdr(try_object, &(struct object_search){code, object}) != 0;
+}
+
 static const ElfW(Dyn) * dynamic_entry(const struct loaded_object *object, ElfW(Sxword) tag)
 {
     for (size_t i = 0; i < object->segment_count; i++) {

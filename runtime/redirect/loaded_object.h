@@ -18,6 +18,9 @@ struct loaded_object {
 /* The code segment that holds these bytes, or NULL. */
 const ElfW(Phdr) * object_code_at(const struct loaded_object *object, uintptr_t address, size_t size);
 
+/* The one with code at this address. False if there is none. */
+bool object_holding(const void *code, struct loaded_object *object);
+
 /* Whether it has an undefined symbol of that name. Reads only memory that the loader has touched. */
 bool object_imports(const struct loaded_object *object, const char *name);
 

@@ -5,7 +5,7 @@ import struct
 import zlib
 from dataclasses import dataclass
 
-ORIGIN, CHUNK, CODE, LAUNCH, RESULT, FACT, END = range(1, 8)
+ORIGIN, CHUNK, CODE, LAUNCH, RESULT, FACT, END, HANDLES = range(1, 9)
 CHUNK_BYTES = 256 << 10
 
 
@@ -46,7 +46,7 @@ def decompress(stored, size):
 class Recording:
     def __init__(self, path):
         data = path.read_bytes()
-        assert data[:12] == b"ptxemrec\1\0\0\0"
+        assert data[:12] == b"ptxemrec\2\0\0\0"
         self.records, at = [], 12
         while at < len(data):
             kind, packing, stored_size, size, crc = struct.unpack_from("<HHIII", data, at)
@@ -60,6 +60,9 @@ class Recording:
 
     def facts(self):
         return {fields.string(): fields.string() for fields in map(Fields, self.of_kind(FACT))}
+
+    def kernels(self):
+        return [Fields(payload[4:]).string() for payload in self.of_kind(LAUNCH)]
 
     def buffers(self, launch):
         """Of a launch that finished, counting from 1."""
@@ -85,13 +88,22 @@ class Recording:
         self.records.append((CHUNK, changed))
         self.records.sort(key=lambda record: min(record[0], CODE))
 
+    def swap(self, launch, buffer, first, second):
+        """Exchanges two 4-byte elements of a result."""
+        result, chunks = self.of_kind(RESULT)[launch - 1], self.of_kind(CHUNK)
+        old = chunks[struct.unpack_from("<I", result, self.buffers(launch)[buffer].after[0])[0]]
+        for byte in range(4):
+            difference = old[4 * first + byte] ^ old[4 * second + byte]
+            self.flip(launch, buffer, 4 * first + byte, difference)
+            self.flip(launch, buffer, 4 * second + byte, difference)
+
     def replace(self, old, new):
         for _, payload in self.records:
             payload[:] = payload.replace(old, new)
 
     def write(self, path):
         with path.open("wb") as file:
-            file.write(b"ptxemrec\1\0\0\0")
+            file.write(b"ptxemrec\2\0\0\0")
             for kind, payload in self.records:
                 header = struct.pack("<HHIII", kind, 0, len(payload), len(payload), zlib.crc32(payload))
                 file.write(header + struct.pack("<I", zlib.crc32(header)) + payload)

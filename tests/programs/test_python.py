@@ -1,6 +1,7 @@
 """Python's CUDA packages, as users install them. scripts/python-packages makes their environment."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -94,6 +95,18 @@ def test_variables_of_a_debug_build(ptxemu, python, fresh, package, tag):
     )
     outcome = ptxemu("debug", python, OVERRUNS, package, "debug", env=fresh, stdin=commands)
     expect_in_order(outcome.stdout, f"@{tag}", "$1 = 261")
+
+
+@pytest.mark.parametrize("package", ["numba", "triton", "cupy"])
+def test_programs_are_recorded_and_replayed(ptxemu, build_dir, python, fresh, package):
+    """Without the hooks for Python, which a card's process does not have."""
+    scenarios = {"numba": ["tiled_product_in_shared_memory"], "triton": ["softmax"], "cupy": ["elementwise"]}
+    program = [python, HERE / "python" / f"{package}_kernels.py", *scenarios[package]]
+    record = [build_dir / "bin" / "ptxemu", "record", "-o", "run.rec", "env", "-u", "PYTHONPATH", *program]
+    outcome = ptxemu("run", *record, env=fresh)
+    assert outcome.status == 0 and "passed" in outcome.stdout, outcome
+    outcome = ptxemu("diff", "run.rec")
+    assert outcome.status == 0 and re.search(r"(\d+) launch(es)?: \1 identical", outcome.stdout), outcome
 
 
 def test_caches_of_real_runs_are_left_alone(run, python, fresh, tmp_path):

@@ -83,9 +83,13 @@ def test_without_the_emulator_the_recorder_uses_nvidias_runtime(build, build_dir
     assert "libcudart.so.13" in done.stderr and "libptxemu-runtime.so" not in done.stderr
 
 
-def test_the_first_version_of_the_format_is_still_read(ptxemu):
-    outcome = ptxemu("diff", SAMPLE)
-    assert outcome.status == 0 and "6 launches: " in outcome.stdout
+def test_each_version_of_the_format_is_still_read(ptxemu):
+    outcome = ptxemu("diff", SAMPLE, SAMPLE.with_name("interfaces-v2.rec"))
+    assert (
+        outcome.status == 0
+        and "6 launches: " in outcome.stdout
+        and "6 launches: 6 identical" in outcome.stdout
+    )
 
 
 def test_no_chunk_is_stored_twice(recorded):
@@ -122,9 +126,11 @@ def test_only_a_rule_that_names_it_suppresses_a_difference(planted, tmp_path, ki
 def test_the_recorder_prints_no_control_character(build, ptxemu, build_dir, tmp_path):
     program = shutil.copy(build(SOURCE, "-lineinfo"), tmp_path / "a\033[2Jb")
     record = [build_dir / "bin/ptxemu", "record", "-o", "run.rec"]
-    outcome = ptxemu("run", *record, "sh", "-c", '"$0"; "$0"', program)
-    assert "the launches of a\ufffd[2Jb are not recorded" in outcome.stderr
-    assert "\033" not in outcome.stderr
+    outcome = ptxemu("run", *record, program)
+    assert "recorded 6 launches" in outcome.stderr
+    outcome = ptxemu("diff", "run.rec")
+    assert "a\ufffd[2Jb, recorded on" in outcome.stdout
+    assert "\033" not in outcome.stdout
 
 
 def test_the_tolerance_is_for_floats_alone(planted):
@@ -135,20 +141,24 @@ def test_the_tolerance_is_for_floats_alone(planted):
     assert line_of("scrambled") in outcome.stdout
 
 
-@pytest.mark.parametrize(
-    ("launch", "cause"), [(FUSABLE, "may fuse"), (QUEUE_UP, "of atomics"), (STAMP, "a clock")]
-)
-def test_order_dependent_results_are_labelled(planted, launch, cause):
-    outcome = planted(launch, 4)
+def test_a_clock_excuses_any_value(planted):
+    outcome = planted(STAMP, 4)
     assert (
-        outcome.status == 0
-        and f"order-dependent: launch {launch}" in outcome.stdout
-        and cause in outcome.stdout
+        outcome.status == 0 and "order-dependent: launch 6" in outcome.stdout and "a clock" in outcome.stdout
     )
 
 
-def test_fusion_does_not_excuse_a_gross_error(planted):
-    assert planted(FUSABLE, 4 * 150 + 3).status == 1
+def test_atomics_excuse_another_order_of_tickets_but_no_other_ticket(recorded, planted, ptxemu, tmp_path):
+    recording = Recording(recorded)
+    recording.swap(QUEUE_UP, 0, 3, 150)
+    outcome = ptxemu("diff", "--launch", QUEUE_UP, recording.write(tmp_path / "swapped.rec"))
+    assert outcome.status == 0 and "order-dependent" in outcome.stdout and "of atomics" in outcome.stdout
+    outcome = planted(QUEUE_UP, 4)
+    assert outcome.status == 1 and "the recording has other values" in outcome.stdout
+
+
+def test_fusion_excuses_nothing(planted):
+    assert planted(FUSABLE, 4 * 150).status == 1
 
 
 def test_pointers_survive_at_a_cards_addresses(recorded, ptxemu, tmp_path):
@@ -208,7 +218,7 @@ def test_a_torn_record_loses_only_its_launch(recorded, ptxemu, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda data: data[:8] + b"\2" + data[9:], "format version 2"),
+        (lambda data: data[:8] + b"\3" + data[9:], "format version 3"),
         (lambda data: data[:500] + bytes([data[500] ^ 1]) + data[501:], "fails its checksum"),
         (lambda data: data[:17] + b"\xff" + data[18:], "fails its checksum"),
         (lambda data: data[:20], "cut short before"),

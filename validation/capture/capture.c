@@ -1,172 +1,87 @@
 #include "validation/capture/capture.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-#include "runtime/abi/cudart.h"
-#include "runtime/binary/binary.h"
-#include "validation/capture/ledger.h"
+#include "validation/capture/images.h"
+#include "validation/capture/memory.h"
+#include "validation/capture/output.h"
 #include "validation/capture/vendor.h"
-#include "validation/format/writer.h"
 
-#define CUDA(name, ...) VENDOR_AS(cudaError_t(__VA_ARGS__), #name)
+enum { LIMIT_STACK_BYTES = 0, LIMIT_HEAP_BYTES = 2 };
 
-enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, LIMIT_STACK_BYTES = 0, LIMIT_HEAP_BYTES = 2 };
+static uint32_t stream_captures;
+static uint64_t launches;
 
-static struct {
-    bool tried;
-    pid_t owner; /* 0 unless recording */
-    struct writer writer;
-    struct gpu_model card; /* its name and compute capability */
-    /* A cudaDeviceProp, which in every version starts with the name. */
-    _Alignas(16) char properties[8192];
-    uint64_t launches;
-} output;
-
-static cudaError_t synchronize(void) { return CUDA(cudaDeviceSynchronize, void)(); }
-
-static struct origin identify(struct arena *arena)
+void capture_note_stream_capture(bool begins)
 {
-    int device = 0, major = 0, minor = 0, driver = 0, runtime = 0;
-    CUDA(cudaGetDevice, int *)(&device);
-    cudaError_t (*properties)(void *, int) = CUDA(cudaGetDeviceProperties_v2, void *, int);
-    (properties ? properties : CUDA(cudaGetDeviceProperties, void *, int))(output.properties, device);
-    CUDA(cudaDeviceGetAttribute, int *, int, int)(&major, CAPABILITY_MAJOR, device);
-    CUDA(cudaDeviceGetAttribute, int *, int, int)(&minor, CAPABILITY_MINOR, device);
-    CUDA(cudaDriverGetVersion, int *)(&driver);
-    CUDA(cudaRuntimeGetVersion, int *)(&runtime);
-    output.card.id = output.card.name = output.properties;
-    output.card.compute_capability = (uint32_t)(10 * major + minor);
-    return (struct origin){.compute_capability = output.card.compute_capability,
-                           .card = output.card.name,
-                           .driver = driver_describe(arena, (uint32_t)driver),
-                           .toolkit = release_describe(arena, (uint32_t)runtime),
-                           .subject = program_invocation_short_name};
+    if (begins || stream_captures)
+        stream_captures += begins ? 1 : -1u;
 }
 
-/* The file goes to the first process that launches a kernel. */
-static bool is_recording(struct arena *arena)
+bool capture_is_possible(void) { return !stream_captures && output_is_wanted(); }
+
+cudaError_t capture_synchronize(bool by_runtime)
 {
-    const char *path = getenv(CAPTURE_VARIABLE);
-    if (output.tried || !path)
-        return output.owner == getpid() && !output.writer.error;
-    output.tried = true;
-    const int file = open(path, O_WRONLY | O_CLOEXEC);
-    if (file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0 && lseek(file, 0, SEEK_END) == 0) {
-        writer_start(&output.writer, file, identify(arena));
-        output.owner = getpid();
-        return true;
-    }
-    capture_warn("the launches of %s are not recorded: %s", program_invocation_short_name,
-                 file < 0 ? strerror(errno) : "a recording holds one process, and another came first");
-    if (file >= 0)
-        close(file);
-    return false;
+    return by_runtime ? CUDA(cudaDeviceSynchronize, void)() : CUDA(cuCtxSynchronize, void)();
 }
 
-/* Without the lock, another thread is in the midst of a launch, and the recording is indeed cut short. */
-__attribute__((destructor)) static void finish_recording(void)
+static void add_variable(struct capture *capture, const struct ptx_variable *variable, uint64_t address)
 {
-    if (output.owner != getpid() || !ledger_try_lock())
-        return;
-    output.owner = 0;
-    writer_finish(&output.writer);
-    ledger_unlock();
-}
-
-static void record_module(struct host_module *module, struct arena *arena)
-{
-    ptx_sources sources = {0};
-    struct binary *binary = binary_open_wrapper(module->wrapper, &module->problem);
-    const bool selected =
-        binary && binary_select_ptx(binary, &output.card, false, &sources, &module->problem) == BINARY_OK;
-    if (selected && module->problem.length) {
-        capture_warn("in a replay, %s", module->problem.chars);
-        text_free(&module->problem);
-    }
-    struct recorded_unit *units = ARENA_NEW(arena, struct recorded_unit, sources.count);
-    for (size_t i = 0; i < sources.count; i++) {
-        const struct ptx_source *source = &sources.items[i];
-        units[i] = (struct recorded_unit){source->name,
-                                          writer_store(&output.writer, arena, source->text, source->length)};
-        struct ptx_module *unit = ptx_parse(source->name, source->text, source->length, &module->problem);
-        if (unit)
-            ARRAY_PUSH(module->units, unit);
-    }
-    module->code = writer_add_code(&output.writer, (struct recorded_code){units, (uint32_t)sources.count});
-    module->recorded = true;
-    ptx_sources_free(&sources);
-    binary_close(binary);
-}
-
-static void add_reached(struct capture *capture, uint64_t address)
-{
-    struct allocation *allocation = ledger_allocation(address);
-    if (allocation && allocation->visit != output.launches) {
-        allocation->visit = output.launches;
-        ARRAY_PUSH(capture->buffers,
-                   (struct recorded_buffer){.address = allocation->start, .before.size = allocation->size});
-    }
-}
-
-/* Any aligned word may be a pointer. */
-static void add_all_reached(struct capture *capture, const uint8_t *bytes, uint64_t address, uint64_t size)
-{
-    for (uint64_t at = -address % sizeof address, word; at + sizeof word <= size; at += sizeof word) {
-        memcpy(&word, bytes + at, sizeof word);
-        add_reached(capture, word);
-    }
-}
-
-/* A piece at a time, since the card may have more memory than the host. */
-static bool store_buffer(struct capture *capture, size_t index, bool before)
-{
-    enum { PIECE_BYTES = 64 * CHUNK_BYTES };
-    const uint64_t address = capture->buffers.items[index].address,
-                   size = capture->buffers.items[index].before.size;
-    uint32_t *chunks = ARENA_NEW(&capture->arena, uint32_t, chunk_count(size));
-    uint8_t *bytes = must_realloc(NULL, min_u64(size, PIECE_BYTES), 1);
-    cudaError_t error = cudaSuccess;
-    for (uint64_t at = 0; at < size && !error; at += PIECE_BYTES) {
-        const uint64_t piece = min_u64(PIECE_BYTES, size - at);
-        error =
-            CUDA(cudaMemcpy, void *, uint64_t, size_t, int)(bytes, address + at, piece, cudaMemcpyDefault);
-        if (error)
-            memset(bytes, 0, piece);
-        memcpy(chunks + at / CHUNK_BYTES, writer_store(&output.writer, &capture->arena, bytes, piece).chunks,
-               chunk_count(piece) * sizeof *chunks);
-        if (before)
-            add_all_reached(capture, bytes, address + at, piece);
-    }
-    free(bytes);
-    struct recorded_buffer *buffer = &capture->buffers.items[index];
-    *(before ? &buffer->before : &buffer->after) = (struct content){error ? 0 : size, chunks};
-    return !error;
-}
-
-static void add_variable(struct capture *capture, const struct host_module *module,
-                         const struct host_variable *known)
-{
-    const struct ptx_variable *variable = NULL;
-    for (size_t i = 0; i < module->units.count && (!variable || !variable->definition); i++)
-        variable = ptx_find_variable(module->units.items[i], known->name);
-    uint64_t address = 0;
-    if (!variable || !variable->definition || !variable->size)
-        return;
-    if (known->managed) {
-        VENDOR_AS(char(void **), "__cudaInitModule")(module->handle);
-        memcpy(&address, known->symbol, sizeof address);
-    } else {
-        CUDA(cudaGetSymbolAddress, uint64_t *, const void *)(&address, known->symbol);
-    }
     if (address)
         ARRAY_PUSH(capture->buffers,
-                   (struct recorded_buffer){BUFFER_VARIABLE, known->name, .address = address,
+                   (struct recorded_buffer){BUFFER_VARIABLE, variable->name, .address = address,
                                             .before.size = variable->size});
+}
+
+/* The definition that a name stands for in the module, if it has storage. */
+static const struct ptx_variable *find_variable(const struct host_module *module, const char *name)
+{
+    for (size_t i = 0; i < module->units.count; i++) {
+        const struct ptx_variable *variable = ptx_find_variable(module->units.items[i], name);
+        if (variable && variable->definition)
+            return variable->definition->size ? variable->definition : NULL;
+    }
+    return NULL;
+}
+
+static void add_registered_variables(struct capture *capture, const struct host_module *module)
+{
+    const bool had_error = CUDA(cudaPeekAtLastError, void)() != cudaSuccess;
+    for (size_t i = 0; i < module->variables.count; i++) {
+        const struct host_variable *known = &module->variables.items[i];
+        const struct ptx_variable *variable = find_variable(module, known->name);
+        uint64_t address = 0;
+        if (variable && known->managed) {
+            VENDOR_AS(char(void *), "__cudaInitModule")(module->handle);
+            memcpy(&address, known->symbol, sizeof address);
+        } else if (variable) {
+            CUDA(cudaGetSymbolAddress, uint64_t *, const void *)(&address, known->symbol);
+        }
+        add_variable(capture, variable, address);
+    }
+    if (!had_error) /* the program must not see one of ours */
+        CUDA(cudaGetLastError, void)();
+}
+
+/* The driver does not know of those that ptxas has dropped. */
+static void add_loaded_variables(struct capture *capture, const struct host_module *module,
+                                 const struct ptx_module *unit)
+{
+    for (uint32_t i = 0; i < unit->variable_count; i++) {
+        const struct ptx_variable *variable = unit->variables[i];
+        if ((variable->space != PTX_GLOBAL && variable->space != PTX_CONST) ||
+            find_variable(module, variable->name) != variable)
+            continue;
+        const char *call = module->kind == MODULE_LOADED ? "cuModuleGetGlobal_v2"
+                           : variable->managed           ? "cuLibraryGetManaged"
+                                                         : "cuLibraryGetGlobal";
+        uint64_t address = 0;
+        size_t size;
+        VENDOR_AS(CUresult(uint64_t *, size_t *, void *, const char *), call)
+        (&address, &size, module->handle, variable->name);
+        add_variable(capture, variable, address);
+    }
 }
 
 static const struct ptx_function *find_kernel(const struct host_kernel *kernel)
@@ -179,91 +94,181 @@ static const struct ptx_function *find_kernel(const struct host_kernel *kernel)
     return NULL;
 }
 
-static bool uses_images(const struct ptx_function *kernel)
+static bool has_opcode(const struct ptx_function *function, const char *const *prefixes)
 {
-    static const char *const prefixes[] = {"tex.", "tld4.", "txq.", "suld.", "sust.", "sured.", "suq."};
-    for (uint32_t i = 0; i < kernel->statement_count; i++)
-        for (size_t j = 0; j < COUNT_OF(prefixes); j++)
-            if (strncmp(kernel->statements[i].opcode, prefixes[j], strlen(prefixes[j])) == 0 ||
-                strstr(kernel->statements[i].opcode, ".bulk.tensor."))
+    for (uint32_t i = 0; i < function->statement_count; i++)
+        for (const char *const *prefix = prefixes; *prefix; prefix++)
+            if (starts_with(function->statements[i].opcode, *prefix))
                 return true;
     return false;
 }
 
-/* Returns the obstacle to replaying it, or NULL. */
-static const char *gather_inputs(struct capture *capture, const struct host_kernel *kernel,
-                                 void *const *arguments)
+/* Any function of the module that is no kernel counts as called. */
+static bool may_run(const struct host_module *module, const struct ptx_function *kernel,
+                    const char *const *prefixes)
 {
-    const struct ptx_function *function = find_kernel(kernel);
-    if (!function)
-        return arena_printf(&capture->arena, "its PTX was not found: %s",
-                            text_string(&kernel->module->problem));
-    if (uses_images(function))
-        return "it uses a texture, a surface or a tensor map, which are not recorded";
-    uint8_t *block = arena_alloc(&capture->arena, function->parameter_bytes);
-    for (uint32_t i = 0; arguments && i < function->parameter_count; i++)
-        if (arguments[i])
-            memcpy(block + function->parameters[i]->offset, arguments[i], function->parameters[i]->size);
-    capture->launch.arguments =
-        writer_store(&output.writer, &capture->arena, block, function->parameter_bytes);
-    add_all_reached(capture, block, 0, function->parameter_bytes);
-    for (size_t i = 0; i < kernel->module->variables.count; i++)
-        add_variable(capture, kernel->module, &kernel->module->variables.items[i]);
-    for (size_t i = 0; i < capture->buffers.count; i++)
-        if (!store_buffer(capture, i, true))
-            return "one of its buffers could not be read";
-    return NULL;
+    for (size_t i = 0; i < module->units.count; i++) {
+        const struct ptx_module *unit = module->units.items[i];
+        for (uint32_t k = 0; k < unit->function_count; k++)
+            if ((unit->functions[k] == kernel || !unit->functions[k]->is_kernel) &&
+                has_opcode(unit->functions[k], prefixes))
+                return true;
+    }
+    return false;
 }
 
-static uint64_t device_limit(int limit)
+#define MAY_RUN(module, kernel, ...) may_run((module), (kernel), (const char *const[]){__VA_ARGS__, NULL})
+
+static void pack_arguments(const struct launch_call *call, const struct ptx_function *kernel, uint8_t *block)
+{
+    for (uint32_t i = 0; call->arguments && i < kernel->parameter_count; i++)
+        if (call->arguments[i])
+            memcpy(block + kernel->parameters[i]->offset, call->arguments[i], kernel->parameters[i]->size);
+    const void *packed = NULL;
+    const size_t *size = NULL;
+    for (void **pair = call->extra; pair && pair[0]; pair += 2) {
+        if ((uintptr_t)pair[0] == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT)
+            packed = pair[1];
+        else if ((uintptr_t)pair[0] == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT)
+            size = pair[1];
+    }
+    if (packed && size)
+        memcpy(block, packed, min_u64(*size, kernel->parameter_bytes));
+}
+
+/* Returns the obstacle to replaying it, or NULL. */
+static const char *gather_inputs(struct capture *capture, const struct host_kernel *kernel,
+                                 const struct launch_call *call)
+{
+    const struct host_module *module = kernel->module;
+    const struct ptx_function *function = find_kernel(kernel);
+    if (!function)
+        return arena_printf(&capture->arena, "its PTX was not found: %s", text_string(&module->problem));
+    uint8_t *block = arena_alloc(&capture->arena, function->parameter_bytes);
+    pack_arguments(call, function, block);
+    capture->launch.arguments =
+        writer_store(capture->writer, &capture->arena, block, function->parameter_bytes);
+    capture->uses_tensor_maps =
+        MAY_RUN(module, function, "cp.async.bulk.", "cp.reduce.async.bulk.", "tensormap.");
+    memory_add_arguments(capture, block, function->parameter_bytes);
+    if (module->kind == MODULE_REGISTERED)
+        add_registered_variables(capture, module);
+    for (size_t i = 0; module->kind != MODULE_REGISTERED && i < module->units.count; i++)
+        add_loaded_variables(capture, module, module->units.items[i]);
+    const bool uses_images =
+        MAY_RUN(module, function, "tex.", "tld4.", "txq.", "suld.", "sust.", "sured.", "suq.");
+    const char *obstacle = uses_images ? images_add_all(capture) : NULL;
+    if (obstacle)
+        return obstacle;
+    return memory_store_all(capture, true) ? NULL : "one of its buffers could not be read";
+}
+
+static uint64_t context_limit(int limit)
 {
     size_t bytes = 0;
-    CUDA(cudaDeviceGetLimit, size_t *, int)(&bytes, limit);
+    CUDA(cuCtxGetLimit, size_t *, int)(&bytes, limit);
     return bytes;
 }
 
-void capture_begin(struct capture *capture, const void *key, void *const *arguments)
+static struct recorded_launch shape_of(const struct launch_call *call)
 {
-    const bool had_error = CUDA(cudaPeekAtLastError, void)() != cudaSuccess;
-    /* After a fault, no launch can run. */
-    if (synchronize() != cudaSuccess || !is_recording(&capture->arena))
-        return;
-    const struct host_kernel *kernel = ledger_kernel(key);
-    if (!kernel) {
-        capture_warn("a launch is not recorded: its kernel was not compiled into the program");
-        return;
+    const cudaLaunchConfig_t *config = &call->config;
+    struct recorded_launch launch = {.shared_bytes = (uint32_t)config->dynamicSmemBytes,
+                                     .stack_bytes = (uint32_t)context_limit(LIMIT_STACK_BYTES),
+                                     .heap_bytes = context_limit(LIMIT_HEAP_BYTES),
+                                     .cooperative = call->cooperative};
+    memcpy(launch.grid, &config->gridDim, sizeof launch.grid);
+    memcpy(launch.block, &config->blockDim, sizeof launch.block);
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
+        const cudaLaunchAttribute *attribute = &config->attrs[i];
+        launch.cooperative |= attribute->id == cudaLaunchAttributeCooperative && attribute->val.cooperative;
+        if (attribute->id == cudaLaunchAttributeClusterDimension)
+            memcpy(launch.cluster, &attribute->val.clusterDim, sizeof launch.cluster);
     }
-    output.launches++;
-    if (!kernel->module->recorded)
-        record_module(kernel->module, &capture->arena);
-    struct recorded_launch *launch = &capture->launch;
-    launch->code = kernel->module->code;
-    launch->kernel = kernel->name;
-    launch->stack_bytes = (uint32_t)device_limit(LIMIT_STACK_BYTES);
-    launch->heap_bytes = device_limit(LIMIT_HEAP_BYTES);
-    launch->obstacle = gather_inputs(capture, kernel, arguments);
-    launch->buffers = capture->buffers.items;
-    launch->buffer_count = launch->obstacle ? 0 : (uint32_t)capture->buffers.count;
-    writer_add_launch(&output.writer, *launch);
-    capture->begun = true;
-    if (!had_error) /* the program must not see one of ours */
-        CUDA(cudaGetLastError, void)();
+    return launch;
 }
 
-void capture_end(struct capture *capture, int error)
+static void write_inputs(struct capture *capture, const struct host_kernel *kernel,
+                         const struct launch_call *call)
 {
     struct recorded_launch *launch = &capture->launch;
-    if (capture->begun) {
-        const int fault = error ? error : (int)synchronize();
-        launch->outcome = error ? LAUNCH_REFUSED : fault ? LAUNCH_FAULTED : LAUNCH_FINISHED;
-        launch->error = fault ? VENDOR_AS(const char *(int), "cudaGetErrorName")(fault) : NULL;
-        for (size_t i = 0; launch->outcome == LAUNCH_FINISHED && i < launch->buffer_count; i++)
-            if (!store_buffer(capture, i, false))
-                launch->outcome = LAUNCH_UNFINISHED;
-        writer_add_result(&output.writer, *launch);
-        if (output.writer.error)
-            capture_warn("the recording stops here: %s", strerror(output.writer.error));
+    capture->number = ++launches;
+    *launch = shape_of(call);
+    launch->code = output_code(capture->writer, kernel->module);
+    launch->kernel = kernel->name;
+    launch->obstacle = gather_inputs(capture, kernel, call);
+    if (launch->obstacle)
+        capture->buffers.count = capture->images.count = capture->tensor_maps.count = 0;
+    launch->buffers = capture->buffers.items;
+    launch->buffer_count = (uint32_t)capture->buffers.count;
+    launch->images = capture->images.items;
+    launch->image_count = (uint32_t)capture->images.count;
+    launch->tensor_maps = capture->tensor_maps.items;
+    launch->tensor_map_count = (uint32_t)capture->tensor_maps.count;
+    writer_add_launch(capture->writer, *launch);
+}
+
+void capture_note_gap(const char *name, const char *obstacle)
+{
+    static struct host_module no_module = {.is_read = true};
+    struct writer *writer =
+        output_chooses(&(struct host_kernel){NULL, name, &no_module}) ? output_writer() : NULL;
+    if (writer) {
+        writer_add_launch(
+            writer, (struct recorded_launch){output_code(writer, &no_module), name, .obstacle = obstacle});
+        output_check();
     }
+}
+
+struct capture capture_begin(const struct launch_call *call)
+{
+    struct capture capture = {.by_runtime = call->by_runtime};
+    ledger_lock();
+    if (!call->kernel || !capture_is_possible())
+        return capture;
+    const struct host_kernel *kernel = ledger_kernel(call->kernel);
+    /* After a fault, no launch can run. */
+    const bool needs_context = !kernel || !kernel->module->is_read;
+    if (needs_context && capture_synchronize(call->by_runtime) != cudaSuccess)
+        return capture;
+    if (!kernel)
+        capture_note_gap("an unknown kernel", "its module was loaded by a call that is not followed");
+    else if (output_chooses(kernel) && capture_synchronize(call->by_runtime) == cudaSuccess)
+        capture.writer = output_writer();
+    if (capture.writer)
+        write_inputs(&capture, kernel, call);
+    return capture;
+}
+
+static const char *error_name(const struct capture *capture, cudaError_t error)
+{
+    const char *name = NULL;
+    if (capture->by_runtime)
+        return VENDOR_AS(const char *(cudaError_t), "cudaGetErrorName")(error);
+    CUDA(cuGetErrorName, CUresult, const char **)(error, &name);
+    return name;
+}
+
+cudaError_t capture_end(struct capture *capture, cudaError_t error)
+{
+    struct recorded_launch *launch = &capture->launch;
+    if (capture->writer) {
+        const cudaError_t fault = error ? error : capture_synchronize(capture->by_runtime);
+        launch->outcome = error ? LAUNCH_REFUSED : fault ? LAUNCH_FAULTED : LAUNCH_FINISHED;
+        launch->error = fault ? error_name(capture, fault) : NULL;
+        if (!fault && !memory_store_all(capture, false))
+            launch->outcome = LAUNCH_UNFINISHED;
+        writer_add_result(capture->writer, *launch);
+        output_check();
+    }
+    for (size_t i = 0; i < capture->discovered.count; i++)
+        ledger_free(capture->discovered.items[i], 1);
+    ledger_unlock();
     free(capture->buffers.items);
+    free(capture->images.items);
+    free(capture->arrays.items);
+    free(capture->tensor_maps.items);
+    free(capture->discovered.items);
     arena_free(&capture->arena);
+    return error;
 }

@@ -3,41 +3,57 @@
 #include <pthread.h>
 #include <string.h>
 
-/* Nothing is freed: a library that is loaded again registers again, and replaces its entries. */
+/* An entry stays until its handle is used again. */
 static struct {
     pthread_mutex_t lock;
     struct map modules, kernels;
     ARRAY(struct allocation) allocations; /* by address */
+    host_images images;
+    struct map tensor_maps, tensor_map_starts; /* by their bytes, and by the first few, to scan quickly */
     struct arena arena;
 } ledger = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 
 void ledger_lock(void) { pthread_mutex_lock(&ledger.lock); }
-bool ledger_try_lock(void) { return pthread_mutex_trylock(&ledger.lock) == 0; }
 void ledger_unlock(void) { pthread_mutex_unlock(&ledger.lock); }
 
-void ledger_add_module(void **handle, const void *wrapper)
-{
-    struct host_module *module = ARENA_NEW(&ledger.arena, struct host_module, 1);
-    *module = (struct host_module){.handle = handle, .wrapper = wrapper};
-    map_put(&ledger.modules, (const void *)&module->handle, sizeof handle, module);
-}
-
-static struct host_module *module_of(void **handle)
+static struct host_module *module_of(const void *handle)
 {
     return map_get(&ledger.modules, (const void *)&handle, sizeof handle);
 }
 
-void ledger_add_variable(void **handle, struct host_variable variable)
+static void name_module(const void *handle, struct host_module *module)
+{
+    if (module != module_of(handle))
+        map_put(&ledger.modules, arena_copy(&ledger.arena, (const void *)&handle, sizeof handle),
+                sizeof handle, module);
+}
+
+struct host_module *ledger_add_module(void *handle, enum module_kind kind)
+{
+    struct host_module *module = ARENA_NEW(&ledger.arena, struct host_module, 1);
+    *module = (struct host_module){.handle = handle, .kind = kind};
+    name_module(handle, module);
+    return module;
+}
+
+void ledger_alias_module(const void *alias, const void *handle) { name_module(alias, module_of(handle)); }
+
+void ledger_unload_module(const void *handle)
+{
+    struct host_module *module = module_of(handle);
+    if (!module)
+        return;
+    binary_close(module->binary);
+    code_free(&module->units);
+    text_free(&module->problem);
+    *module = (struct host_module){.kind = module->kind, .is_read = true};
+}
+
+void ledger_add_variable(const void *handle, struct host_variable variable)
 {
     struct host_module *module = module_of(handle);
     if (module)
         ARRAY_PUSH(module->variables, variable);
-}
-
-static void add_kernel(struct host_kernel kernel)
-{
-    struct host_kernel *kept = arena_copy(&ledger.arena, &kernel, sizeof kernel);
-    map_put(&ledger.kernels, (const void *)&kept->key, sizeof kept->key, kept);
 }
 
 const struct host_kernel *ledger_kernel(const void *key)
@@ -45,16 +61,27 @@ const struct host_kernel *ledger_kernel(const void *key)
     return map_get(&ledger.kernels, (const void *)&key, sizeof key);
 }
 
-void ledger_add_kernel(void **handle, const void *stub, const char *name)
+/* Some programs look a kernel up for each launch. */
+static void add_kernel(struct host_kernel kernel)
 {
-    if (module_of(handle))
-        add_kernel((struct host_kernel){stub, name, module_of(handle)});
+    const struct host_kernel *known = ledger_kernel(kernel.key);
+    if (known && known->module == kernel.module && strcmp(known->name, kernel.name) == 0)
+        return;
+    kernel.name = arena_string(&ledger.arena, kernel.name, strlen(kernel.name));
+    struct host_kernel *kept = arena_copy(&ledger.arena, &kernel, sizeof kernel);
+    map_put(&ledger.kernels, (const void *)&kept->key, sizeof kept->key, kept);
 }
 
-void ledger_alias_kernel(const void *alias, const void *stub)
+void ledger_add_kernel(const void *handle, const void *key, const char *name)
 {
-    const struct host_kernel *kernel = ledger_kernel(stub), *known = ledger_kernel(alias);
-    if (kernel && (!known || known->module != kernel->module || known->name != kernel->name))
+    if (module_of(handle))
+        add_kernel((struct host_kernel){key, name, module_of(handle)});
+}
+
+void ledger_alias_kernel(const void *alias, const void *key)
+{
+    const struct host_kernel *kernel = ledger_kernel(key);
+    if (kernel)
         add_kernel((struct host_kernel){alias, kernel->name, kernel->module});
 }
 
@@ -81,32 +108,59 @@ struct allocation *ledger_allocation(uint64_t address)
     return below && address - below->start <= below->size ? below : NULL;
 }
 
-static void remove_allocation(struct allocation *gone)
+void ledger_free(uint64_t start, uint64_t size)
 {
-    const struct allocation *end = ledger.allocations.items + --ledger.allocations.count;
-    memmove(gone, gone + 1, (size_t)(end - gone) * sizeof *gone);
+    struct allocation *items = ledger.allocations.items;
+    const size_t end = rank_of(start + size - 1);
+    size_t first = end;
+    while (first && items[first - 1].start + items[first - 1].size > start)
+        first--;
+    if (first < end)
+        memmove(items + first, items + end, (ledger.allocations.count - end) * sizeof *items);
+    ledger.allocations.count -= end - first;
 }
 
-void ledger_free(const void *start)
+void ledger_allocate(uint64_t start, uint64_t size, bool is_mapping)
 {
-    struct allocation *found = ledger_allocation((uintptr_t)start);
-    if (found && found->start == (uintptr_t)start)
-        remove_allocation(found);
-}
-
-void ledger_allocate(const void *start, uint64_t size)
-{
-    const struct allocation added = {.start = (uintptr_t)start, .size = size};
+    const struct allocation added = {.start = start, .size = size, .is_mapping = is_mapping};
     if (!size)
         return;
-    /* Whatever it overlaps was freed in a way that we did not see. */
-    size_t rank = rank_of(added.start + size - 1);
-    for (; rank &&
-           ledger.allocations.items[rank - 1].start + ledger.allocations.items[rank - 1].size > added.start;
-         rank--)
-        remove_allocation(&ledger.allocations.items[rank - 1]);
+    ledger_free(start, size); /* what was freed in a way that we did not see */
+    const size_t rank = rank_of(start);
     ARRAY_PUSH(ledger.allocations, added);
     struct allocation *place = &ledger.allocations.items[rank];
     memmove(place + 1, place, (ledger.allocations.count - 1 - rank) * sizeof *place);
     *place = added;
+}
+
+void ledger_remove_image(struct host_image image)
+{
+    for (size_t i = ledger.images.count; i--;)
+        if (ledger.images.items[i].handle == image.handle &&
+            ledger.images.items[i].is_surface == image.is_surface)
+            ledger.images.items[i] = ledger.images.items[--ledger.images.count];
+}
+
+void ledger_add_image(struct host_image image)
+{
+    ledger_remove_image(image); /* a reset frees handles unseen */
+    ARRAY_PUSH(ledger.images, image);
+}
+
+const host_images *ledger_images(void) { return &ledger.images; }
+
+const struct recorded_tensor_map *ledger_tensor_map(const void *bytes)
+{
+    return map_get(&ledger.tensor_map_starts, bytes, sizeof(uint64_t))
+               ? map_get(&ledger.tensor_maps, bytes, TENSOR_MAP_BYTES)
+               : NULL;
+}
+
+void ledger_add_tensor_map(const struct recorded_tensor_map *map)
+{
+    if (ledger_tensor_map(map->bytes))
+        return;
+    struct recorded_tensor_map *kept = arena_copy(&ledger.arena, map, sizeof *map);
+    map_put(&ledger.tensor_maps, kept->bytes, TENSOR_MAP_BYTES, kept);
+    map_put(&ledger.tensor_map_starts, kept->bytes, sizeof(uint64_t), kept);
 }

@@ -7,16 +7,9 @@
 
 #include "base/mapped_file.h"
 #include "runtime/api/fronts/entry_points.h"
+#include "runtime/redirect/compilers.h"
 #include "runtime/redirect/runtime_calls.h"
 #include "validation/capture/vendor.h"
-
-static void *hook_named(const char *name)
-{
-    Dl_info self;
-    void *library =
-        dladdr((void *)hook_named, &self) ? dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    return library ? dlsym(library, name) : NULL;
-}
 
 static const char *redirect_all(const struct loaded_object *object, redirections *found)
 {
@@ -59,19 +52,7 @@ static void redirect(const struct loaded_object *object)
     mapped_file_close(&file);
 }
 
-struct search {
-    uintptr_t address;
-    struct loaded_object object;
-};
-
-static int find_object(struct dl_phdr_info *info, size_t size, void *self)
-{
-    (void)size;
-    struct search *search = self;
-    search->object =
-        (struct loaded_object){info->dlpi_name, info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
-    return object_code_at(&search->object, search->address, 1) != NULL;
-}
+const char *compiler_option_for_card(UNUSED struct arena *arena, const char *option) { return option; }
 
 /* Each object's _init calls this before its constructors: see runtime/redirect/redirect.c. */
 EXPORTED void __gmon_start__(void);
@@ -82,15 +63,14 @@ __attribute__((no_sanitize("address"))) void __gmon_start__(void)
     extern void __asan_init(void);
     __asan_init();
 #endif
-    static struct search search; /* the loader runs one _init at a time */
-    search.address = (uintptr_t)__builtin_return_address(0);
     const int saved_errno = errno;
-    if (dl_iterate_phdr(find_object, &search)) {
-        const struct loaded_object object = search.object;
+    struct loaded_object object;
+    if (object_holding(__builtin_return_address(0), &object)) {
         /* When the emulator stands in, this tells its runtime to leave the patching to the hook. */
         void (*next)(void) = (void (*)(void))dlsym(RTLD_NEXT, "__gmon_start__");
         if (next)
             next();
+        compilers_interpose(&object);
         redirect(&object);
     }
     errno = saved_errno;

@@ -56,8 +56,19 @@ bool vendor_open(uint32_t abi)
     return library_abi == abi;
 }
 
+bool vendor_is_open(void) { return library != NULL; }
+
+void *hook_named(const char *name)
+{
+    Dl_info self;
+    void *ours = dladdr((void *)hook_named, &self) ? dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    return ours ? dlsym(ours, name) : NULL;
+}
+
 void *vendor_function(const char *name)
 {
+    if (starts_with(name, "cu") && !starts_with(name, "cuda"))
+        return driver_function(name);
     /* A program that was linked with -cudart shared has loaded the one that it wants. */
     if (!library)
         vendor_open(dlopen("libcudart.so.12", RTLD_LAZY | RTLD_NOLOAD) ? 12 : 13);

@@ -9,7 +9,7 @@
 
 #define RECORDING_SIGNATURE "ptxemrec"
 
-enum { RECORDING_VERSION = 1, SIGNATURE_BYTES = 8, PREAMBLE_BYTES = 12, MAX_RECORD_BYTES = 1 << 30 };
+enum { RECORDING_VERSION = 2, SIGNATURE_BYTES = 8, PREAMBLE_BYTES = 12, MAX_RECORD_BYTES = 1 << 30 };
 
 enum record_kind {
     RECORD_ORIGIN = 1,
@@ -19,6 +19,7 @@ enum record_kind {
     RECORD_RESULT,
     RECORD_FACT,
     RECORD_END,
+    RECORD_HANDLES,
 };
 
 enum packing {

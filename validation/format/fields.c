@@ -64,7 +64,8 @@ static void content(struct fields *fields, struct content *content)
     }
     raw(fields, (void *)content->chunks, count * sizeof(uint32_t));
     for (uint64_t i = 0; !fields->out && i < count; i++) {
-        const uint32_t number = content->chunks[i];
+        const size_t number = fields->so_far->first_chunk + content->chunks[i];
+        ((uint32_t *)content->chunks)[i] = (uint32_t)number;
         require(fields, number < fields->so_far->chunks.count &&
                             fields->so_far->chunks.items[number].header.size ==
                                 min_u64(CHUNK_BYTES, content->size - i * CHUNK_BYTES));
@@ -105,7 +106,9 @@ static void buffer(struct fields *fields, struct recorded_buffer *buffer)
 void fields_launch(struct fields *fields, struct recorded_launch *launch)
 {
     NUMBERS(fields, launch->code);
-    require(fields, fields->out || launch->code < fields->so_far->codes.count);
+    if (!fields->out &&
+        require(fields, fields->so_far->first_code + launch->code < fields->so_far->codes.count))
+        launch->code += (uint32_t)fields->so_far->first_code;
     string(fields, &launch->kernel);
     string(fields, &launch->label);
     string(fields, &launch->obstacle);
@@ -120,6 +123,15 @@ void fields_launch(struct fields *fields, struct recorded_launch *launch)
     launch->buffers = list(fields, launch->buffers, &launch->buffer_count, sizeof *launch->buffers);
     for (uint32_t i = 0; i < launch->buffer_count; i++)
         buffer(fields, &launch->buffers[i]);
+}
+
+void fields_handles(struct fields *fields, struct recorded_launch *launch)
+{
+    launch->images = list(fields, launch->images, &launch->image_count, sizeof *launch->images);
+    raw(fields, launch->images, launch->image_count * sizeof *launch->images);
+    launch->tensor_maps =
+        list(fields, launch->tensor_maps, &launch->tensor_map_count, sizeof *launch->tensor_maps);
+    raw(fields, launch->tensor_maps, launch->tensor_map_count * sizeof *launch->tensor_maps);
 }
 
 void fields_result(struct fields *fields, struct recorded_launch *launch)

@@ -17,7 +17,8 @@ struct fields {
 void fields_origin(struct fields *fields, struct origin *origin);
 void fields_code(struct fields *fields, struct recorded_code *code);
 void fields_launch(struct fields *fields, struct recorded_launch *launch);
-/* Of a launch whose own fields are filled in. */
+/* These two are of a launch whose own fields are filled in. */
+void fields_handles(struct fields *fields, struct recorded_launch *launch);
 void fields_result(struct fields *fields, struct recorded_launch *launch);
 void fields_fact(struct fields *fields, struct recorded_fact *fact);
 

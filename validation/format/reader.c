@@ -25,13 +25,23 @@ static const char *check_preamble(struct recording *recording)
     return NULL;
 }
 
+/* The first process speaks for them all. */
+static void take_origin(struct recording *recording, struct fields *fields)
+{
+    struct origin later = {0};
+    fields_origin(fields, recording->process_count++ ? &later : &recording->origin);
+    recording->origin.emulated |= later.emulated;
+    recording->first_chunk = recording->chunks.count;
+    recording->first_code = recording->codes.count;
+}
+
 static bool take_fields(struct recording *recording, enum record_kind kind, struct fields *fields)
 {
     const size_t launches = recording->launches.count;
-    if ((kind == RECORD_ORIGIN) != !recording->origin.card)
+    if (kind != RECORD_ORIGIN && !recording->process_count)
         return false;
     switch (kind) {
-    case RECORD_ORIGIN: fields_origin(fields, &recording->origin); break;
+    case RECORD_ORIGIN: take_origin(recording, fields); break;
     case RECORD_CODE:
         ARRAY_PUSH(recording->codes, (struct recorded_code){0});
         fields_code(fields, &recording->codes.items[recording->codes.count - 1]);
@@ -40,10 +50,12 @@ static bool take_fields(struct recording *recording, enum record_kind kind, stru
         ARRAY_PUSH(recording->launches, (struct recorded_launch){.error = ""});
         fields_launch(fields, &recording->launches.items[launches]);
         break;
+    case RECORD_HANDLES:
     case RECORD_RESULT:
         if (!launches)
             return false;
-        fields_result(fields, &recording->launches.items[launches - 1]);
+        (kind == RECORD_RESULT ? fields_result : fields_handles)(fields,
+                                                                 &recording->launches.items[launches - 1]);
         break;
     case RECORD_FACT:
         ARRAY_PUSH(recording->facts, (struct recorded_fact){0});

@@ -54,6 +54,36 @@ struct recorded_buffer {
     struct content before, after; /* `after` only if the launch finished */
 };
 
+enum image_memory { IMAGE_ARRAY, IMAGE_MIPMAP, IMAGE_LINEAR, IMAGE_PITCHED };
+
+/* A texture or surface object. This and the next are stored as they lie in memory. */
+struct recorded_image {
+    uint64_t handle;
+    uint64_t address; /* in one of the launch's buffers; an array's is made up */
+    uint64_t width, height, depth, pitch;
+    uint32_t is_surface, memory;
+    uint32_t channel_kind, channels, channel_bits; /* the first is numbered as in emu/texture.h */
+    uint32_t array_flags, levels;
+    uint32_t address_modes[3], filter, level_filter, read_flags; /* as in CUDA_TEXTURE_DESC */
+    float level_bias, least_level, most_level, border[4];
+};
+
+enum { TENSOR_MAP_BYTES = 128, TENSOR_MAP_RANKS = 5 };
+enum tensor_map_mode { MAP_TILED, MAP_IM2COL, MAP_IM2COL_WIDE, MAP_IM2COL_WIDE_128 };
+
+/* The card's bytes are opaque, so they come with the arguments that they were encoded from. */
+struct recorded_tensor_map {
+    uint8_t bytes[TENSOR_MAP_BYTES];
+    uint64_t address, extents[TENSOR_MAP_RANKS], strides[TENSOR_MAP_RANKS - 1];
+    uint32_t mode, type, rank, interleave, swizzle, fill;
+    uint32_t box[TENSOR_MAP_RANKS], steps[TENSOR_MAP_RANKS];
+    uint32_t channels, pixels;
+    int32_t lower[TENSOR_MAP_RANKS - 2], upper[TENSOR_MAP_RANKS - 2];
+};
+
+_Static_assert(sizeof(struct recorded_image) == 128 && sizeof(struct recorded_tensor_map) == 304,
+               "they have no padding");
+
 struct recorded_launch {
     uint32_t code;
     const char *kernel;
@@ -66,6 +96,9 @@ struct recorded_launch {
     struct content arguments;
     struct recorded_buffer *buffers;
     uint32_t buffer_count;
+    struct recorded_image *images;
+    struct recorded_tensor_map *tensor_maps;
+    uint32_t image_count, tensor_map_count;
 
     enum launch_outcome outcome;
     const char *error; /* CUDA's name for it, if refused or faulted */
@@ -90,7 +123,9 @@ struct recording {
     ARRAY(struct recorded_launch) launches;
     ARRAY(struct recorded_fact) facts;
     bool cut_short;
+    uint32_t process_count;
 
+    size_t first_chunk, first_code; /* of the process that is being read, which numbers its own from 0 */
     ARRAY(struct record) chunks;
     struct mapped_file file;
     struct arena arena;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -86,6 +87,39 @@ int writer_finish(struct writer *writer)
     return writer->error;
 }
 
+/* The size of its preamble and whole records; 0 if it has no whole record. */
+static size_t sound_bytes(const struct mapped_file *file)
+{
+    size_t end = PREAMBLE_BYTES;
+    struct record record;
+    while (end < file->size &&
+           record_find((const uint8_t *)file->bytes + end, file->size - end, &record) == RECORD_SOUND)
+        end += sizeof record.header + record.header.stored_size;
+    return end > PREAMBLE_BYTES ? end : 0;
+}
+
+int recording_join(const char *const *paths, size_t count, bool is_whole)
+{
+    struct writer writer = {.file = open(paths[0], O_WRONLY | O_APPEND | O_CLOEXEC)};
+    if (writer.file < 0)
+        return errno;
+    for (size_t i = 0; i < count; i++) {
+        struct mapped_file part = {0};
+        const size_t end = mapped_file_open(&part, paths[i]) ? 0 : sound_bytes(&part);
+        const size_t start = writer.size ? min_u64(PREAMBLE_BYTES, end) : 0;
+        is_whole &= end && end == part.size;
+        if (i > 0)
+            write_bytes(&writer, part.bytes + start, end - start);
+        else if (ftruncate(writer.file, (off_t)(writer.size = end)) != 0)
+            writer.error = errno;
+        mapped_file_close(&part);
+    }
+    if (is_whole)
+        return writer_finish(&writer);
+    close(writer.file);
+    return writer.error;
+}
+
 struct digest {
     uint64_t halves[2];
 };
@@ -139,6 +173,8 @@ uint32_t writer_add_code(struct writer *writer, struct recorded_code code)
 void writer_add_launch(struct writer *writer, struct recorded_launch launch)
 {
     WRITE_FIELDS(writer, RECORD_LAUNCH, fields_launch, &launch);
+    if (launch.image_count || launch.tensor_map_count)
+        WRITE_FIELDS(writer, RECORD_HANDLES, fields_handles, &launch);
 }
 
 void writer_add_result(struct writer *writer, struct recorded_launch launch)

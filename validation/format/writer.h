@@ -18,6 +18,9 @@ struct writer {
 void writer_start(struct writer *writer, int file, struct origin origin);
 /* Marks the recording as whole and closes it. Returns `error`. */
 int writer_finish(struct writer *writer);
+/* Appends to the first file the others, each of which a process has written and not finished. A torn record
+ * is dropped, and leaves the recording cut short. Returns an errno. */
+int recording_join(const char *const *paths, size_t count, bool is_whole);
 
 /* Writes those chunks of the bytes that the file does not have yet. The result lives in `arena`. */
 struct content writer_store(struct writer *writer, struct arena *arena, const void *bytes, uint64_t size);

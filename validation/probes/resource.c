@@ -12,7 +12,7 @@
 #define RARE_FORMAT " levels=%u interleave=%u pixels=%u step=%u padding=%u"
 #define RARE_FIELDS(of) of.levels, of.interleave, of.pixels, of.step, of.padding
 
-enum { LAYOUT_FIELD_COUNT = 12, TENSOR_MAP_BYTES = 128, MOST_LEVELS = 32 };
+enum { LAYOUT_FIELD_COUNT = 12, MOST_LEVELS = 32 };
 
 const char *layout_text(struct arena *arena, struct layout layout)
 {

@@ -11,6 +11,7 @@ struct difference {
     uint64_t offset, recorded, emulated;
     enum ptx_type type;
     uint32_t causes;
+    bool is_other_set; /* the causes only reorder the buffer, but the recording has other values */
 };
 
 /* Elements whose bits differ, by what they amount to. */
@@ -18,9 +19,28 @@ struct comparison {
     struct difference by_agreement[REPLAY_DIFFERS + 1];
 };
 
-/* Without a tracker, stops at the first byte that differs. False if the recording cannot be read. */
-bool compare_run(const struct replay_run *run, const struct store_tracker *tracker, uint64_t ulps,
-                 struct comparison *comparison, struct text *error);
+/* How far the values of one store move from trial to trial. */
+struct spread {
+    double distance;
+    uint64_t steps; /* in ulps, or units of an integer */
+};
+
+/* What trials have shown. A zeroed value has had none. */
+struct variation {
+    struct spread *by_site; /* as the tracker numbers them; 0 is for no store */
+    bool *changes_set;      /* by buffer: some trial left other words in it, not only in another order */
+};
+
+/* Adds what a trial, of the same launch, has done otherwise than the tracked run. */
+void variation_add(struct variation *variation, const struct store_tracker *tracker,
+                   const struct replay_run *trial);
+void variation_free(struct variation *variation);
+
+/* Without a tracker, stops at the first byte that differs. Without trials, any element that has a cause is
+ * order-dependent. False if the recording cannot be read. */
+bool compare_run(const struct replay_run *run, const struct store_tracker *tracker,
+                 const struct variation *variation, uint64_t ulps, struct comparison *comparison,
+                 struct text *error);
 
 /* The worst that was found. */
 enum agreement comparison_agreement(const struct comparison *comparison);

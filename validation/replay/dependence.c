@@ -5,9 +5,6 @@
 
 #include "base/text.h"
 
-/* Not a cause: the result of a multiplication that ptxas may fuse with an addition. */
-enum { PRODUCT = 1 << 15 };
-
 struct taint {
     uint32_t causes;
     enum ptx_type float_type; /* the kind of float that it holds, if any */
@@ -153,21 +150,11 @@ static uint32_t causes_in_memory(const struct dependence *d, const struct ptx_st
     return space == PTX_GLOBAL ? global : d->memory[space];
 }
 
-static uint32_t causes_of_arithmetic(const struct ptx_module *module, const char *opcode, uint32_t sources)
+static uint32_t causes_of_arithmetic(const char *opcode)
 {
-    const bool is_float = float_type(first_type(opcode));
-    const bool may_fuse =
-        module->contracts && is_float && !HAS(opcode, "rn", "rz", "rm", "rp", "atom", "red");
-    uint32_t causes = HAS(opcode, "mov", "neg", "abs") ? sources : sources & ~PRODUCT;
-    if (may_fuse && has_word(opcode, "mul"))
-        causes |= PRODUCT;
-    if (may_fuse && sources & PRODUCT && HAS(opcode, "add", "sub"))
-        causes |= CAUSE_FUSION;
-    if (HAS(opcode, "approx", "full") || (is_float && HAS(opcode, "mma", "mma_async")))
-        causes |= CAUSE_APPROXIMATION;
-    if (causes & ROUNDING_CAUSES && (HAS(opcode, "setp", "set", "testp", "rni", "rzi", "rmi", "rpi")))
-        causes |= CAUSE_DECISION;
-    return has_word(opcode, "activemask") ? causes | CAUSE_SCHEDULE : causes;
+    return HAS(opcode, "approx", "full")    ? CAUSE_APPROXIMATION
+           : has_word(opcode, "activemask") ? CAUSE_SCHEDULE
+                                            : 0;
 }
 
 /* Sums and extremes of integers come out the same in any order. */
@@ -191,14 +178,17 @@ static void propagate(struct dependence *d, struct function_taints *f, uint32_t 
     for (uint32_t i = !is_store && !is_jump; i < statement->operand_count; i++)
         gather(f, &statement->operands[i], &sources);
 
-    const bool is_atomic = starts_with(opcode, "atom.") || starts_with(opcode, "red.");
+    const bool is_atomic =
+        starts_with(opcode, "atom.") || starts_with(opcode, "red.") || starts_with(opcode, "cp.reduce.");
     const bool is_load =
         statement->operand_count > 1 && (starts_with(opcode, "ld") || has_word(opcode, "load"));
-    struct taint result = {control.causes | causes_of_arithmetic(f->function->module, opcode, sources.causes),
+    struct taint result = {control.causes | sources.causes | causes_of_arithmetic(opcode),
                            float_type(first_type(opcode))};
     result.causes |= is_load ? causes_in_memory(d, statement) : 0;
-    add_causes(d, &f->stored[index],
-               (result.causes & ~PRODUCT) | (is_atomic ? causes_of_atomic_store(opcode) : 0));
+    /* These read shared memory by an address or a descriptor that is not their last operand. */
+    if (starts_with(opcode, "cp.") || HAS(opcode, "mma_async", "tcgen05"))
+        result.causes |= d->memory[PTX_SHARED] | d->memory[PTX_GENERIC];
+    add_causes(d, &f->stored[index], result.causes | (is_atomic ? causes_of_atomic_store(opcode) : 0));
     if (is_store || is_atomic)
         add_causes(d, &d->memory[space_of(opcode)], f->stored[index]);
     if (is_call)
@@ -257,11 +247,7 @@ struct stored_value dependence_of_store(const struct dependence *dependence,
 void causes_describe(uint32_t causes, struct text *out)
 {
     static const char *const names[] = {
-        "multiplies and adds that a card may fuse",
-        "approximate or matrix instructions",
-        "the order of floating-point atomics",
-        "the order of atomics",
-        "a clock",
+        "approximate instructions", "the order of floating-point atomics", "the order of atomics", "a clock",
         "how warps are scheduled",
     };
     const char *separator = "";

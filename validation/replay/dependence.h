@@ -1,7 +1,7 @@
 /* What the value that a statement stores is, and why a correct card might store another.
  *
  * This follows registers, branches and memory through the whole kernel without regard to order, so it errs
- * towards finding a reason. */
+ * towards finding a reason. trials.h then tests it. */
 #ifndef VALIDATION_REPLAY_DEPENDENCE_H
 #define VALIDATION_REPLAY_DEPENDENCE_H
 
@@ -9,18 +9,15 @@
 #include "ptx_parser/module.h"
 
 enum cause {
-    /* These move a float a little. */
-    CAUSE_FUSION = 1 << 0,
-    CAUSE_APPROXIMATION = 1 << 1,
-    CAUSE_FLOAT_ATOMIC = 1 << 2,
-    /* These can change anything. */
-    CAUSE_ATOMIC = 1 << 3,
-    CAUSE_CLOCK = 1 << 4,
-    CAUSE_SCHEDULE = 1 << 5,
-    CAUSE_DECISION = 1 << 6, /* one of the first three, through a comparison or a conversion to integer */
+    CAUSE_APPROXIMATION = 1 << 0,
+    CAUSE_FLOAT_ATOMIC = 1 << 1,
+    CAUSE_ATOMIC = 1 << 2,
+    CAUSE_CLOCK = 1 << 3,
+    CAUSE_SCHEDULE = 1 << 4,
 };
 
-enum { ROUNDING_CAUSES = CAUSE_FUSION | CAUSE_APPROXIMATION | CAUSE_FLOAT_ATOMIC };
+/* No trial shows what a card's clock or scheduler would do. */
+enum { UNTESTABLE_CAUSES = CAUSE_CLOCK | CAUSE_SCHEDULE };
 
 struct stored_value {
     enum ptx_type element; /* never a pair; PTX_NO_TYPE if the statement has no type */
@@ -36,7 +33,7 @@ void dependence_free(struct dependence *dependence);
 struct stored_value dependence_of_store(const struct dependence *dependence,
                                         const struct ptx_function *function, uint32_t statement);
 
-/* "fused multiply-adds, clocks" */
+/* "approximate instructions; a clock" */
 void causes_describe(uint32_t causes, struct text *out);
 
 #endif

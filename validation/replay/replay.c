@@ -1,12 +1,12 @@
 /* A launch runs once at full speed. Only if its results differ does it run again, watched: to learn what
- * each element is and depends on, and then who wrote the one that is reported. */
+ * each element is and depends on, how far that can move it, and who wrote the one that is reported. */
 #include "validation/replay/replay.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "tools/tools.h"
-#include "validation/replay/compare.h"
+#include "validation/replay/trials.h"
 
 struct replay_machine {
     struct emu_engine *engine;
@@ -104,6 +104,33 @@ static void find_writer(struct replayer *replayer, const struct recorded_launch 
     run_release(&run);
 }
 
+static bool compare_tracked(const struct replayer *replayer, const struct replay_run *run,
+                            struct comparison *comparison, struct text *error)
+{
+    const struct store_tracker *tracker = &replayer->tracker;
+    struct variation variation = {0};
+    bool compared = compare_run(run, tracker, &variation, replayer->settings->ulps, comparison, error);
+    if (compared && comparison->by_agreement[REPLAY_ORDER_DEPENDENT].count)
+        compared = trials_run(tracker, replayer->silent_log, &variation, error) &&
+                   compare_run(run, tracker, &variation, replayer->settings->ulps, comparison, error);
+    variation_free(&variation);
+    return compared;
+}
+
+static void describe_causes(enum agreement agreement, const struct difference *difference,
+                            struct text *detail)
+{
+    if (!difference->causes)
+        return;
+    text_printf(detail, "\n  it depends on ");
+    causes_describe(difference->causes, detail);
+    if (agreement == REPLAY_DIFFERS)
+        text_printf(detail,
+                    difference->is_other_set
+                        ? "; but in trials that only reordered the buffer, and the recording has other values"
+                        : "; but in trials that never moved it so far");
+}
+
 static enum agreement explain(struct replayer *replayer, const struct recorded_launch *launch,
                               struct text *detail)
 {
@@ -112,8 +139,7 @@ static enum agreement explain(struct replayer *replayer, const struct recorded_l
     bool compared = run_prepare(&run, detail);
     if (compared) {
         tracker_begin(&replayer->tracker, &run, 0);
-        compared = execute(replayer, &run, detail) &&
-                   compare_run(&run, &replayer->tracker, replayer->settings->ulps, &comparison, detail);
+        compared = execute(replayer, &run, detail) && compare_tracked(replayer, &run, &comparison, detail);
         tracker_end(&replayer->tracker);
     }
     const enum agreement agreement = compared ? comparison_agreement(&comparison) : REPLAY_FAILED;
@@ -121,11 +147,10 @@ static enum agreement explain(struct replayer *replayer, const struct recorded_l
     if (is_shown)
         difference_describe(&run, &comparison.by_agreement[agreement], detail);
     run_release(&run);
-    if (is_shown)
+    if (is_shown) {
         find_writer(replayer, launch, &comparison.by_agreement[agreement], detail);
-    if (agreement == REPLAY_ORDER_DEPENDENT) {
-        text_printf(detail, "\n  it depends on ");
-        causes_describe(comparison.by_agreement[agreement].causes, detail);
+        if (!replayer->recording->origin.probes)
+            describe_causes(agreement, &comparison.by_agreement[agreement], detail);
     } else if (agreement == REPLAY_IDENTICAL) {
         text_printf(detail, "it matches when its blocks run one at a time, and not when they run together");
         return REPLAY_ORDER_DEPENDENT;
@@ -210,7 +235,7 @@ enum agreement replay_launch(struct replayer *replayer, const struct recorded_la
     if (run_prepare(&run, detail) && execute(replayer, &run, detail)) {
         if (run.status != EMU_OK || launch->outcome != LAUNCH_FINISHED) {
             agreement = judge_ending(launch, run.status, detail);
-        } else if (compare_run(&run, NULL, 0, &comparison, detail)) {
+        } else if (compare_run(&run, NULL, NULL, 0, &comparison, detail)) {
             agreement = comparison_agreement(&comparison);
             needs_explaining = agreement != REPLAY_IDENTICAL;
         }

@@ -7,6 +7,7 @@
 #include "base/encoding.h"
 #include "library/solo_launch.h"
 #include "models/limits.h"
+#include "validation/replay/handles.h"
 
 enum { POINTER_BYTES = 8, ALLOCATION_ALIGNMENT = 256 };
 
@@ -73,6 +74,12 @@ static uint64_t first_aligned_word(const struct recorded_buffer *buffer)
     return -buffer->address % POINTER_BYTES;
 }
 
+uint64_t run_moved_address(const struct replay_run *run, uint64_t address)
+{
+    const struct address_move *move = find_move(run->inward, run->launch->buffer_count, address);
+    return move ? address + move->to - move->from : 0;
+}
+
 struct placed_buffer *run_buffer_at(const struct replay_run *run, uint64_t address)
 {
     const struct address_move *move = find_move(run->outward, run->launch->buffer_count, address);
@@ -97,6 +104,7 @@ void run_restore_pointers(const struct replay_run *run, const struct placed_buff
         if (memcmp(buffer->bytes + at, expected + at, POINTER_BYTES) != 0)
             move_pointer(run, run->outward, buffer->bytes + at);
     copy_function_addresses(buffer->variable, buffer->bytes, expected);
+    tensor_maps_restore(buffer->bytes, expected, buffer->recorded->address, size);
 }
 
 static bool place_variable(struct replay_run *run, struct placed_buffer *placed, struct text *error)
@@ -169,6 +177,7 @@ static bool fill_buffer(struct replay_run *run, struct placed_buffer *placed, st
     if (!recorded)
         return false;
     copy_function_addresses(placed->variable, recorded, placed->bytes);
+    tensor_maps_translate(run->launch, recorded, placed->recorded->address, before->size);
     const uint64_t scanned = run->recording->origin.probes ? 0 : before->size;
     for (uint64_t at = first_aligned_word(placed->recorded); at + POINTER_BYTES <= scanned;
          at += POINTER_BYTES)
@@ -199,10 +208,12 @@ bool run_prepare(struct replay_run *run, struct text *error)
         return false;
     }
     run->arguments = recording_load(run->recording, &launch->arguments, error);
-    bool ready = run->arguments && place_buffers(run, error);
+    bool ready = run->arguments && tensor_maps_check(launch, error) && place_buffers(run, error);
     for (uint32_t i = 0; ready && i < launch->buffer_count; i++)
         ready = fill_buffer(run, &run->buffers[i], error);
-    return ready;
+    if (ready)
+        tensor_maps_translate(launch, run->arguments, 0, launch->arguments.size);
+    return ready && images_create(run, error);
 }
 
 static bool clusters_divide_grid(const struct recorded_launch *launch)
@@ -261,6 +272,7 @@ bool run_execute(struct replay_run *run, struct text *error)
 
 void run_release(struct replay_run *run)
 {
+    images_destroy(run);
     for (uint32_t i = 0; run->buffers && i < run->launch->buffer_count; i++)
         if (run->buffers[i].allocation)
             emu_free(run->engine, run->buffers[i].allocation, 1u << EMU_MEMORY_DEVICE, "the replay", NULL);

@@ -5,7 +5,7 @@
 #ifndef VALIDATION_REPLAY_RUN_H
 #define VALIDATION_REPLAY_RUN_H
 
-#include "emu/emu.h"
+#include "emu/texture.h"
 #include "validation/format/recording.h"
 
 typedef ARRAY(struct ptx_module *) linked_units;
@@ -42,7 +42,8 @@ struct replay_run {
     struct emu_kernel *kernel;
     struct placed_buffer *buffers;         /* as in the launch */
     struct address_move *inward, *outward; /* one for each, sorted */
-    uint8_t *arguments;                    /* as recorded */
+    uint8_t *arguments;                    /* with the card's addresses */
+    ARRAY(struct emu_handle_alias) images;
     enum emu_status status;
 };
 
@@ -53,6 +54,8 @@ bool run_execute(struct replay_run *run, struct text *error);
 /* Frees what the other two made, whether or not they succeeded. */
 void run_release(struct replay_run *run);
 
+/* Where a recorded address lies here; or 0. */
+uint64_t run_moved_address(const struct replay_run *run, uint64_t address);
 /* The buffer that holds this address of the emulator's, or NULL. */
 struct placed_buffer *run_buffer_at(const struct replay_run *run, uint64_t address);
 /* Where the buffer differs from `expected` by a word that is one of our addresses, puts the card's there. */

@@ -21,7 +21,7 @@ static uint16_t site_number(struct store_tracker *tracker, const struct insn *in
     return (uint16_t)number;
 }
 
-static void note_store(struct store_tracker *tracker, uint64_t address, uint32_t size, uint16_t site)
+static void note_store(struct store_tracker *tracker, uint64_t address, uint64_t size, uint16_t site)
 {
     const struct placed_buffer *buffer = run_buffer_at(tracker->run, address);
     if (!buffer)
@@ -34,28 +34,30 @@ static void note_store(struct store_tracker *tracker, uint64_t address, uint32_t
         (*sites)[at] = site;
 }
 
-static void on_access(void *self, const struct warp_access *access)
+static bool on_located_access(void *self, const struct located_access *access)
 {
     struct store_tracker *tracker = self;
-    const struct insn *insn = access->insn;
-    if ((insn->kind != INSN_STORE && insn->kind != INSN_ATOMIC) || !statement_of(insn))
-        return;
+    const struct insn *insn = access->op->insn;
+    if (access->intent == INTENT_READ || access->space != PTX_GLOBAL || !statement_of(insn))
+        return true;
     const uint16_t site = tracker->watched ? 0 : site_number(tracker, insn);
     EACH_LANE (lane, access->lanes) {
+        const uint64_t address = address_of_lane(access, lane);
         if (!tracker->watched) {
-            note_store(tracker, access->addresses[lane], insn->access.size, site);
-        } else if (tracker->watched - access->addresses[lane] < insn->access.size) {
+            note_store(tracker, address, access->size, site);
+        } else if (tracker->watched - address < access->size) {
             tracker->writer =
                 (struct writer_of_byte){.function = insn->routine->function, .statement = insn->statement};
             memcpy(tracker->writer.block, access->warp->block->id, sizeof tracker->writer.block);
             thread_id(access->warp, lane, tracker->writer.thread);
         }
     }
+    return true;
 }
 
 void tracker_attach(struct store_tracker *tracker, struct emu_engine *engine)
 {
-    tracker->observer = (struct observer){.self = tracker, .on_access = on_access};
+    tracker->observer = (struct observer){.self = tracker, .on_located_access = on_located_access};
     engine_add_observer(engine, &tracker->observer);
 }
 

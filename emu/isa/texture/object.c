@@ -182,9 +182,24 @@ static bool fault_handle(const struct texture_view *view, const struct buffer *b
     return warp_fault(view->warp, view->op, 1u << view->lane, EMU_ILLEGAL_ADDRESS, &finding);
 }
 
+void emu_set_handle_aliases(struct emu_device *device, const struct emu_handle_alias *aliases, size_t count)
+{
+    device->handle_aliases = aliases;
+    device->handle_alias_count = count;
+}
+
+static uint64_t resolve_alias(const struct emu_device *device, uint64_t handle, enum object_sort sort)
+{
+    for (size_t i = 0; i < device->handle_alias_count; i++)
+        if (device->handle_aliases[i].alias == handle &&
+            device->handle_aliases[i].is_surface == (sort == SURFACE_OBJECT))
+            return device->handle_aliases[i].handle;
+    return handle;
+}
+
 const struct texture *find_object(const struct warp *warp, uint64_t handle, enum object_sort sort)
 {
-    const struct buffer *buffer = object_at(handle, sort);
+    const struct buffer *buffer = object_at(resolve_alias(warp->launch->device, handle, sort), sort);
     const bool usable = buffer && buffer_opens_to(buffer, false, warp->launch->device->key);
     return usable ? (const struct texture *)buffer->is.bytes : NULL;
 }

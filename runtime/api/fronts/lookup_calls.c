@@ -1,10 +1,8 @@
 /* Starting the driver, finding its calls by name, and naming its errors. */
-#include <string.h>
-
-#include "base/alloc.h"
 #include "models/identity.h"
 #include "runtime/api/driver/calls.h"
 #include "runtime/api/fronts/entry_points.h"
+#include "runtime/api/fronts/revisions.h"
 
 CUresult driver_init(unsigned flags) { return check_flags(flags, 0); }
 
@@ -31,40 +29,14 @@ CUresult driver_get_error_string(CUresult error, const char **text)
     return cudaSuccess;
 }
 
-/* In the order of ptxemu_driver. */
-static const struct revision {
-    const char *name;
-    int since;
-    uint32_t flags;
-} revisions[] = {
-#define CHECKED(...)
-#define DIRECT(...)
-#define ABSENT(...)
-#define REVISION(name, since, flags) {name, since, flags},
-#include "runtime/abi/driver_calls.def"
-};
-
-/* The latest revision wins, and then the twin for the per-thread stream. */
-static int rank(const struct revision *revision)
-{
-    return 2 * revision->since + !!(revision->flags & CALL_PER_THREAD);
-}
-
 static CUdriverProcAddressQueryResult look_up(const char *name, int version, bool per_thread, void **function)
 {
-    const struct revision *best = NULL;
-    bool known = false;
-    for (const struct revision *each = revisions; each < revisions + COUNT_OF(revisions); each++) {
-        if (strcmp(each->name, name) != 0 || (each->flags & CALL_PER_THREAD && !per_thread))
-            continue;
-        known = true;
-        if (each->since <= version && (!best || rank(each) > rank(best)))
-            best = each;
-    }
-    *function = best ? (void *)ptxemu_driver[best - revisions].function : NULL;
-    if (best)
+    const int row = driver_revision_find(name, version, per_thread);
+    *function = row >= 0 ? (void *)ptxemu_driver[row].function : NULL;
+    if (row >= 0)
         return cudaDriverEntryPointSuccess;
-    return known ? cudaDriverEntryPointVersionNotSufficent : cudaDriverEntryPointSymbolNotFound;
+    return row == REVISION_TOO_NEW ? cudaDriverEntryPointVersionNotSufficent
+                                   : cudaDriverEntryPointSymbolNotFound;
 }
 
 CUresult driver_get_proc_address(const char *name, void **function, int version, uint64_t flags,
