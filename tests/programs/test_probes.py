@@ -1,17 +1,30 @@
 """The probes, with the emulator standing in for the card; and the recordings of real cards."""
 
+import os
 import re
 import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
-from recordings import Recording
+from recordings import CHUNK, Recording
 
 ROOT = Path(__file__).resolve().parents[2]
 RECORDINGS = ROOT / "validation" / "recordings"
 SOME = ["popc.b32", "add.rn.f32", "madc.hi.cc.u32", "cvt.rn.f16.f32", "shfl.sync.bfly", "atom.add.global.u32"]
 QUESTIONS = ["cuDeviceGetAttribute(value,10,", "kernel.stop", "cuMemFree_v2(buffer)", "cudaSetDevice"]
+SUCCEEDING = """cuInit cuGetErrorName cuDeviceGet cuDeviceGetName cuDevicePrimaryCtxRetain cuCtxSetCurrent
+cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction cuMemAlloc_v2 cuMemFree_v2 cuMemcpyHtoD_v2 cuMemcpyDtoH_v2"""
+FAULTY_DRIVER = (
+    "".join(f"int {name}() {{ return 0; }}\n" for name in SUCCEEDING.split())
+    + """
+static int fault;
+int cuLaunchKernel() { fault = 700; return 0; }
+int cuCtxSynchronize() { return fault; }
+int cuDriverGetVersion(int *version) { *version = 13000; return 0; }
+int cuDeviceGetAttribute(int *value, int which) { *value = which == 75 ? 8 : 0; return 0; }
+"""
+)
 
 
 @pytest.fixture
@@ -36,7 +49,7 @@ def test_probes_agree_with_themselves(record, ptxemu):
 
 
 def test_one_bit_of_a_result_is_located(record, ptxemu, tmp_path):
-    recording = Recording(record("add.rn.f32"))
+    recording = Recording(record("float: add.rn.f32"))
     recording.flip(1, 0, 4 * 66)  # the third edge case of each source: 1 + 1
     outcome = ptxemu("diff", "--ulps", "5", recording.write(tmp_path / "planted.rec"))
     assert outcome.status == 1 and "differs: launch 1, float: add.rn.f32" in outcome.stdout
@@ -85,6 +98,55 @@ def test_questions_survive_a_fault_and_are_asked_again(record, probe, tmp_path):
     recording.replace(b"0, value 32", b"0, value 64")
     outcome = probe("check", recording.write(tmp_path / "planted.rec"))
     assert "recorded 0, value 64; now 0, value 32" in outcome.stdout
+
+
+def test_questions_about_objects_can_all_be_put(probe, tmp_path):
+    outcome = probe("record", "out", "300", "cuGraph", "Capture", "Pool", "cuCtxCreate", "cublas", "cufft")
+    assert not re.search("^question: ", outcome.stdout, re.MULTILINE), outcome.stdout
+    facts = Recording(tmp_path / "out" / "probes-1.rec").facts()
+    assert len(facts) > 70
+    # The reference: a wait on a stream in capture is unsupported (900), and invalidates the capture (901).
+    assert [answer for question, answer in facts.items() if "cuStreamQuery(*a) cuStreamEnd" in question] == [
+        "0 0 900 901"
+    ]
+
+
+def test_assumptions_are_probed(record, ptxemu):
+    outcome = ptxemu("diff", record("fusion:", "assumed: st", "assumed: div", "assumed: sin"))
+    launches, identical = re.search(r"(\d+) launches: (\d+) identical", outcome.stdout).groups()
+    assert launches == identical and int(launches) > 90
+
+
+def test_a_tensor_map_is_acquired_before_it_is_used(record):
+    [ptx] = [chunk for chunk in Recording(record("tensor.3d")).of_kind(CHUNK) if b".entry" in chunk]
+    assert ptx.count(b"fence.proxy.tensormap::generic.acquire") == ptx.count(b".entry") > 0
+
+
+def test_faults_are_capped(ptxemu, build_dir, tmp_path):
+    """Under a driver whose every kernel faults."""
+    (tmp_path / "faulty.c").write_text(FAULTY_DRIVER)
+    subprocess.run(["cc", "-shared", "-fPIC", "faulty.c", "-o", "libcuda.so.1"], cwd=tmp_path, check=True)
+    probe, variables = build_dir / "bin" / "ptxemu-probe", {"LD_LIBRARY_PATH": str(tmp_path)}
+    outcome = ptxemu("record", "one", "300", "integer: lop3.b32", command=probe, env=variables)
+    assert "2 probes, of which 2 did not finish" in outcome.stdout and "left out: 1 of" in outcome.stdout
+    outcome = ptxemu("record", "many", "300", "integer: m", command=probe, env=variables)
+    assert "12 probes, of which 12 did not finish" in outcome.stdout
+
+
+def test_cases_are_tabled(ptxemu, tmp_path):
+    """With a sanitizer that finds something only as racecheck."""
+    sanitizer = tmp_path / "compute-sanitizer"
+    sanitizer.write_text(
+        '#!/bin/sh\n[ "$2" = racecheck ] && echo "========= RACECHECK SUMMARY: 2 hazards" && exit\n'
+        'echo "========= ERROR SUMMARY: 0 errors"\n'
+    )
+    sanitizer.chmod(0o755)
+    (tmp_path / "bug.cu").write_text("int main() {\n#ifndef FIXED\nreturn 1; // FINDING: race\n#endif\n}\n")
+    words = ["run", ROOT / "validation" / "cases", "out", "bug.cu"]
+    ptxemu(*words, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    table = (tmp_path / "out" / "cases.md").read_text()
+    assert "| `bug` | race | passes | fails | missed | found | missed | missed |" in table
+    assert "not a real card" in table and "finds 1 of the 1" in table
 
 
 def test_the_script_builds_alone_and_records(ptxemu, tmp_path):

@@ -13,9 +13,9 @@ endif()
 add_library(ptxemu_card STATIC driver.c)
 target_link_libraries(ptxemu_card PUBLIC ptxemu_recording)
 
-add_library(ptxemu_probes STATIC
-  assembler.c catalog_matrix.c catalog_table.c catalog_texture.c catalog_threads.c execute.c job.c kernel.c
-  pattern.c question_list.c questions.c resource.c task_acceptance.c task_check.c task_record.c values.c)
+ptxemu_sources(sources .)
+list(FILTER sources EXCLUDE REGEX "/(driver|main)\\.c$")
+add_library(ptxemu_probes STATIC ${sources})
 target_link_libraries(ptxemu_probes PUBLIC ptxemu_card ptxemu_forms)
 
 add_executable(ptxemu-probe main.c)

@@ -12,6 +12,8 @@ void catalog_add_comparisons(struct catalog *catalog);
 void catalog_add_near_misses(struct catalog *catalog);
 
 /* Written by hand, whether the table has them or not. */
+void catalog_add_assumptions(struct catalog *catalog);
+void catalog_add_hazards(struct catalog *catalog);
 void catalog_add_warps(struct catalog *catalog);
 void catalog_add_memory(struct catalog *catalog);
 void catalog_add_video(struct catalog *catalog);

@@ -177,19 +177,6 @@ static void add_remote_stores(struct catalog *catalog)
 #undef REDUCE
 }
 
-/* One card cannot make a multicast address. These show what it does with an ordinary one. */
-static void add_multimem(struct catalog *catalog)
-{
-    const struct probe_setting memory = {.family = "memory"};
-    catalog_add(catalog, memory,
-                "multimem.ld_reduce.global.(add.u32 >u32|xor.b32 >b32|add.f32 >f32|add.acc::f32.f16x2 "
-                ">f16x2), [@f32];");
-    catalog_add(catalog, memory, "multimem.st.global.(b32 [@b32], <b32|v4.f32 [@f32*4], {<f32*4});");
-    catalog_add(
-        catalog, memory,
-        "multimem.red.global.(min.s64 [@s64], <s64|add.f32 [@f32], <f32|add.bf16x2 [@bf16x2], <bf16x2);");
-}
-
 static void add_clusters(struct catalog *catalog)
 {
     const struct probe_setting cluster = {.family = "cluster", .shape = SHAPE_CLUSTER};
@@ -227,7 +214,6 @@ void catalog_add_memory(struct catalog *catalog)
                     "$atom.shared.(add|add.noftz|min|max|inc|dec).%s >%s, [%%t0], <%s;",
                     types[i], types[i], types[i], types[i]);
     add_asynchronous(catalog);
-    add_multimem(catalog);
     add_clusters(catalog);
     add_remote_stores(catalog);
 }

@@ -75,7 +75,12 @@ static void write_prologue(const struct probe *probe, uint32_t number, struct te
     const struct probe_operand *operand = &probe->operands[number];
     switch (operand->role) {
     case '#': write_tile_copy(probe, number, true, ptx); break;
-    case '~': text_printf(ptx, "ld.param.u64 %%v%u_0, [buffer%u];\n", number, number); break;
+    case '~':
+        text_printf(ptx, "ld.param.u64 %%v%u_0, [buffer%u];\n", number, number);
+        /* The host wrote the map, and the card may have cached an earlier one at that address. */
+        if (probe->setting.resource == BUFFER_TENSOR)
+            text_printf(ptx, "fence.proxy.tensormap::generic.acquire.sys [%%v%u_0], 128;\n", number);
+        break;
     case '@':
     case '&':
         write_address(ptx, number, operand->role == '@' ? "%index" : "0",

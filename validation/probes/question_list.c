@@ -1,7 +1,8 @@
 /* What is asked. Nothing here takes much memory or waits for ever. */
 #include "validation/probes/questions.h"
 
-enum { LAST_DEVICE_ATTRIBUTE = 160, LAST_LIMIT = 9, LAST_KERNEL_ATTRIBUTE = 16 };
+/* A few past those that CUDA 13.5 has. */
+enum { LAST_DEVICE_ATTRIBUTE = 170, LAST_LIMIT = 9, LAST_KERNEL_ATTRIBUTE = 20 };
 
 static const char *const driver_misuse[] = {
     "cuInit(1)",
@@ -164,9 +165,9 @@ void questions_list(struct arena *arena, question_list *questions)
         ARRAY_PUSH(*questions, arena_printf(arena, "cuCtxGetLimit(value,%d)", i));
     for (int i = 0; i <= LAST_KERNEL_ATTRIBUTE; i++)
         ARRAY_PUSH(*questions, arena_printf(arena, "cuFuncGetAttribute(value,%d,kernel.bounded)", i));
-    for (size_t i = 0; i < COUNT_OF(driver_misuse); i++)
-        ARRAY_PUSH(*questions, driver_misuse[i]);
+    QUESTIONS_ADD(questions, driver_misuse);
     for (size_t i = 0; i < COUNT_OF(runtime_misuse); i++)
         ARRAY_PUSH(*questions, arena_printf(arena, "%s cudaGetLastError()", runtime_misuse[i]));
+    questions_list_objects(arena, questions);
     list_launches(arena, questions);
 }

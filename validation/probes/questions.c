@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ARGUMENTS = 11, FIXTURE_BYTES = 4096 };
+#include "validation/probes/values.h"
+
+enum { MAX_ARGUMENTS = 19, FIXTURE_BYTES = 4096 };
 
 /* Recorded questions name these kernels: add to them, but change none. */
 static const char kernels[] =
@@ -22,11 +24,15 @@ static const char kernels[] =
     "  mov.u32 %a, s; mov.u32 %t, %ntid.x; mad.lo.u32 %a, %t, 300000, %a; st.volatile.shared.u32 [%a], 1; "
     "ret; }\n";
 
+static const char *const slot_names[] = {"value", "out", "other", "a", "b", "c", "d"};
+
 /* What a question's calls share. Device memory and modules are left for the process's end, as a question may
  * have freed them. */
 struct fixture {
     const struct driver *driver;
-    uint64_t buffer, out, other, value, kernel_argument;
+    uint64_t buffer, kernel_argument;
+    uint64_t slots[COUNT_OF(slot_names)];
+    struct text shown;
     void *kernel_arguments[1];
     void *module, *library;
     bool shows_value;
@@ -36,15 +42,24 @@ struct fixture {
 
 /* Every parameter that is asked about is an integer or a pointer, and the calling conventions of x86-64 and
  * AArch64 let a function ignore those that it does not take. */
-typedef int any_call(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
-                     uint64_t, uint64_t);
+#define SIX_WORDS uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t
+typedef int any_call(SIX_WORDS, SIX_WORDS, SIX_WORDS, uint64_t);
 
 static void *library_of(const struct fixture *fixture, const char *name)
 {
-    if (!starts_with(name, "cuda"))
-        return starts_with(name, "cu") ? fixture->driver->library : NULL;
-    void *runtime = dlopen("libcudart.so.13", RTLD_NOW);
-    return runtime ? runtime : dlopen("libcudart.so.12", RTLD_NOW);
+    /* Those of CUDA 13 and 12. */
+    static const struct {
+        const char *prefix, *newer, *older;
+    } libraries[] = {{"cuda", "libcudart.so.13", "libcudart.so.12"},
+                     {"cublas", "libcublas.so.13", "libcublas.so.12"},
+                     {"cufft", "libcufft.so.12", "libcufft.so.11"}};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        if (starts_with(name, libraries[i].prefix)) {
+            void *library = dlopen(libraries[i].newer, RTLD_NOW);
+            return library ? library : dlopen(libraries[i].older, RTLD_NOW);
+        }
+    }
+    return starts_with(name, "cu") ? fixture->driver->library : NULL;
 }
 
 static int call(struct fixture *fixture, const char *name, const uint64_t a[MAX_ARGUMENTS])
@@ -53,7 +68,8 @@ static int call(struct fixture *fixture, const char *name, const uint64_t a[MAX_
     any_call *function = NULL;
     *(void **)&function = library ? dlsym(library, name) : NULL;
     if (function && !fixture->obstacle)
-        return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10]);
+        return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12],
+                        a[13], a[14], a[15], a[16], a[17], a[18]);
     fixture->obstacle = fixture->obstacle ? fixture->obstacle : "a call or its library is missing";
     return CU_NOT_SUPPORTED;
 }
@@ -107,7 +123,7 @@ static uint64_t evaluate(struct fixture *fixture, char *rest)
 {
     if (*rest == '\'')
         return WORD(rest + 1);
-    if (*rest >= '0' && *rest <= '9') {
+    if (*rest == '-' || (*rest >= '0' && *rest <= '9')) {
         const uint64_t low = strtoull(rest, &rest, 0);
         return *rest == ':' ? low | strtoull(rest + 1, NULL, 0) << 32 : low;
     }
@@ -120,19 +136,34 @@ static uint64_t evaluate(struct fixture *fixture, char *rest)
         return argument_list(fixture, is(word, "arguments") ? buffer_of(fixture) + offset : offset);
     if (is(word, "buffer") || is(word, "module"))
         return is(word, "buffer") ? buffer_of(fixture) + offset : module_of(fixture);
-    const struct {
-        const char *name;
-        uint64_t value;
-    } words[] = {{"host", WORD(fixture->host)},
-                 {"out", WORD(&fixture->out)},
-                 {"other", WORD(&fixture->other)},
-                 {"value", WORD(&fixture->value)},
-                 {"*out", fixture->out}};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (is(word, words[i].name))
-            return words[i].value + offset;
+    if (is(word, "host"))
+        return WORD(fixture->host) + offset;
+    for (size_t i = 0; i < COUNT_OF(slot_names); i++)
+        if (is(word + (*word == '*'), slot_names[i]))
+            return (*word == '*' ? fixture->slots[i] : WORD(&fixture->slots[i])) + offset;
     fixture->obstacle = "it has an unknown argument";
     return 0;
+}
+
+static void fill(struct fixture *fixture, uint64_t address, const char *kind_name)
+{
+    struct value_kind kind;
+    uint8_t bytes[FIXTURE_BYTES] = {0};
+    if (kind_name && value_kind_named(kind_name, strlen(kind_name), &kind))
+        values_fill(&kind, 0, 0, bytes, sizeof bytes / value_bytes(&kind));
+    PREPARE(fixture, cuMemcpyHtoD_v2, address, WORD(bytes), sizeof bytes);
+}
+
+static void show(struct fixture *fixture, uint64_t address)
+{
+    uint32_t words[8] = {0};
+    const uint64_t offset = address - WORD(fixture->host);
+    if (offset <= FIXTURE_BYTES - sizeof words)
+        memcpy(words, fixture->host + offset, sizeof(uint32_t)); /* the rest may be handles */
+    else
+        PREPARE(fixture, cuMemcpyDtoH_v2, WORD(words), address, sizeof words);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        text_printf(&fixture->shown, "%s%08x", i ? " " : ", ", words[i]);
 }
 
 static int perform(struct fixture *fixture, char *text)
@@ -141,7 +172,17 @@ static int perform(struct fixture *fixture, char *text)
     uint64_t arguments[MAX_ARGUMENTS] = {0};
     for (size_t i = 0; i < MAX_ARGUMENTS && text && *text && *text != ')'; i++)
         arguments[i] = evaluate(fixture, strsep(&text, ",)"));
-    return call(fixture, name, arguments);
+    /* NOLINTBEGIN(performance-no-int-to-ptr): every argument is a word */
+    if (is(name, "set") && arguments[0])
+        memcpy((void *)arguments[0], &arguments[1], sizeof *arguments);
+    else if (is(name, "fill"))
+        fill(fixture, arguments[0], (const char *)arguments[1]);
+    else if (is(name, "show"))
+        show(fixture, arguments[0]);
+    else
+        return call(fixture, name, arguments);
+    /* NOLINTEND(performance-no-int-to-ptr) */
+    return CU_SUCCESS;
 }
 
 void question_answer(const struct driver *driver, struct job *job)
@@ -156,7 +197,9 @@ void question_answer(const struct driver *driver, struct job *job)
         text_printf(&answer, "%d%s", code, rest ? " " : "");
     }
     if (fixture.shows_value)
-        text_printf(&answer, ", value %" PRIu64, fixture.value);
+        text_printf(&answer, ", value %" PRIu64, fixture.slots[0]);
+    text_printf(&answer, "%s", text_string(&fixture.shown));
+    text_free(&fixture.shown);
     job->outcome = fixture.obstacle ? LAUNCH_REFUSED : LAUNCH_FINISHED;
     snprintf(job->answer, sizeof job->answer, "%s", fixture.obstacle ? fixture.obstacle : answer.chars);
     text_free(&answer);

@@ -21,6 +21,9 @@ enum {
     RECORD_OVERHEAD = 64 << 10, /* more than the headers and fields of any one launch */
     MODULE_PROBES = 48,         /* compiling them together is several times faster */
     FAILURES_IN_A_ROW = 3,      /* of one family, by a crash or a hang, after which the rest of it is left */
+    /* A fault or a hang costs a new context. After so many, the rest of that instruction or part is left. */
+    LOSSES_OF_AN_INSTRUCTION = 2,
+    LOSSES_OF_A_PART = 12,
 };
 
 struct session {
@@ -34,7 +37,8 @@ struct session {
     bool code_is_written;   /* the job's module is the latest code in the current file */
     bool stopped, broken;
     time_t deadline;
-    uint32_t failures;
+    uint32_t failures, losses;
+    struct map losses_by_instruction;
     size_t recorded, unfinished, answered;
     struct map families;
     struct arena arena;
@@ -173,6 +177,34 @@ static void write_launch(struct session *session, const struct probe *probe)
     arena_free(&arena);
 }
 
+/* Its family and the first words of its opcode, such as "asynchronous: cp.async.bulk.tensor". */
+static size_t instruction_length(const struct probe *probe)
+{
+    enum { WORDS = 4 };
+    const char *end = strchr(probe->name, ' ');
+    for (int word = 0; word < WORDS && (word == 0 || *end == '.'); word++)
+        end += 1 + strcspn(end + 1, ". ");
+    return (size_t)(end - probe->name);
+}
+
+static uintptr_t losses_of(const struct session *session, const struct probe *probe)
+{
+    return (uintptr_t)map_get(&session->losses_by_instruction, probe->name, instruction_length(probe));
+}
+
+static void count_loss(struct session *session, const struct probe *probe)
+{
+    session->losses++;
+    map_put(&session->losses_by_instruction, probe->name, instruction_length(probe),
+            (void *)(losses_of(session, probe) + 1));
+}
+
+static bool may_try(const struct session *session, const struct probe *probe)
+{
+    return session->failures < FAILURES_IN_A_ROW && session->losses < LOSSES_OF_A_PART &&
+           losses_of(session, probe) < LOSSES_OF_AN_INSTRUCTION;
+}
+
 static void keep_result(struct session *session, const struct probe *probe)
 {
     const struct job *job = session->worker.job;
@@ -185,6 +217,8 @@ static void keep_result(struct session *session, const struct probe *probe)
     note_family(session, probe->setting.family);
     session->recorded++;
     session->failures = job->outcome == LAUNCH_UNFINISHED ? session->failures + 1 : 0;
+    if (job->outcome == LAUNCH_UNFINISHED || job->context_lost)
+        count_loss(session, probe);
     if (job->outcome != LAUNCH_FINISHED) {
         printf("%s: %s\n", probe->name, job->answer);
         session->unfinished++;
@@ -215,7 +249,9 @@ static void run_module(struct session *session, const struct probe *probes, size
 {
     struct job *job = session->worker.job;
     set_module(session, probes, count);
-    for (size_t i = 0; i < count && session->failures < FAILURES_IN_A_ROW && may_go_on(session); i++) {
+    for (size_t i = 0; i < count && may_go_on(session); i++) {
+        if (!may_try(session, &probes[i]))
+            continue;
         name_kernel(job, i);
         probe_prepare(&probes[i], job);
         worker_run(&session->worker, JOB_LAUNCH);
@@ -250,13 +286,14 @@ static void run_catalog(struct session *session, void (*add)(struct catalog *), 
     add(&catalog);
     if (catalog.probes.count)
         drop_illegal(session, &catalog);
-    session->failures = 0;
+    session->failures = session->losses = 0;
     const size_t before = session->recorded, count = catalog.probes.count;
     for (size_t first = 0; first < count; first += MODULE_PROBES)
         run_module(session, catalog.probes.items + first, min_u64(MODULE_PROBES, count - first));
     if (session->recorded - before < count)
-        printf("left out: %zu probes, from %s\n", count - (session->recorded - before),
-               catalog.probes.items[session->recorded - before].name);
+        printf("left out: %zu of the %zu probes that start with %s\n", count - (session->recorded - before),
+               count, catalog.probes.items->name);
+    map_free(&session->losses_by_instruction);
     catalog_free(&catalog);
 }
 
@@ -283,13 +320,15 @@ static bool identify(struct session *session)
     return true;
 }
 
-/* NULL stands for the questions. */
+/* What the ISA leaves open comes before what it specifies. NULL stands for the questions. */
 static void record_all(struct session *session, const char *const *wanted)
 {
-    void (*const parts[])(struct catalog *) = {
-        catalog_add_table,          catalog_add_warps,    NULL,
-        catalog_add_matrices,       catalog_add_textures, catalog_add_memory,
-        catalog_add_approximations, catalog_add_video,    catalog_add_comparisons};
+    void (*const parts[])(struct catalog *) = {catalog_add_assumptions, NULL,
+                                               catalog_add_matrices,    catalog_add_textures,
+                                               catalog_add_warps,       catalog_add_memory,
+                                               catalog_add_table,       catalog_add_approximations,
+                                               catalog_add_hazards,     catalog_add_video,
+                                               catalog_add_comparisons};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (parts[i])
             run_catalog(session, parts[i], wanted);
