@@ -14,7 +14,8 @@ RECORDINGS = ROOT / "validation" / "recordings"
 SOME = ["popc.b32", "add.rn.f32", "madc.hi.cc.u32", "cvt.rn.f16.f32", "shfl.sync.bfly", "atom.add.global.u32"]
 QUESTIONS = ["cuDeviceGetAttribute(value,10,", "kernel.stop", "cuMemFree_v2(buffer)", "cudaSetDevice"]
 SUCCEEDING = """cuInit cuGetErrorName cuDeviceGet cuDeviceGetName cuDevicePrimaryCtxRetain cuCtxSetCurrent
-cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction cuMemAlloc_v2 cuMemFree_v2 cuMemcpyHtoD_v2 cuMemcpyDtoH_v2"""
+cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction cuMemAlloc_v2 cuMemFree_v2
+cuMemcpyHtoD_v2 cuMemcpyDtoH_v2"""
 FAULTY_DRIVER = (
     "".join(f"int {name}() {{ return 0; }}\n" for name in SUCCEEDING.split())
     + """

@@ -53,7 +53,7 @@ def test_handles_may_be_a_cards_small_numbers(record, ptxemu, tmp_path):
     value, *handles = done.stdout.split()
     assert value == "6.5", done.stderr
     recording = Recording(path)
-    for handle, on_a_card in zip(handles, (1, 2, 1)):
+    for handle, on_a_card in zip(handles, (1, 2, 1), strict=True):
         recording.replace(struct.pack("<Q", int(handle)), struct.pack("<Q", on_a_card))
     assert "1 identical" in ptxemu("diff", recording.write(tmp_path / "small.rec")).stdout
 

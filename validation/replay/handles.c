@@ -80,9 +80,12 @@ void images_destroy(struct replay_run *run)
 
 static bool encode(const struct recorded_tensor_map *map, uint8_t *bytes, struct text *why)
 {
-    const struct emu_tensor_im2col im2col = {map->lower, map->upper, map->channels, map->pixels};
-    if (map->mode >= MAP_IM2COL_WIDE)
-        return text_fail(why, "wide im2col is not supported");
+    const struct emu_tensor_im2col im2col = {map->lower,
+                                             map->upper,
+                                             map->channels,
+                                             map->pixels,
+                                             map->mode >= MAP_IM2COL_WIDE,
+                                             map->mode == MAP_IM2COL_WIDE_128};
     const struct emu_tensor_tiling tiling = {map->type,
                                              map->rank,
                                              map->address,
