@@ -1,2 +1,3 @@
-add_library(ptxemu_base STATIC alloc.c arena.c encoding.c map.c mapped_file.c memory_file.c memory_room.c object_path.c shortage.c text.c)
+ptxemu_sources(sources .)
+add_library(ptxemu_base STATIC ${sources})
 target_link_libraries(ptxemu_base PUBLIC Threads::Threads)

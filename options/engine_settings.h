@@ -21,6 +21,13 @@ enum emu_path {
     EMU_PATH_PLAIN,    /* no optimiser and no vector handlers */
 };
 
+/* When a kernel is compiled to the host's machine code. */
+enum emu_native {
+    EMU_NATIVE_NEVER,
+    EMU_NATIVE_AUTO,   /* in the background, once it is hot */
+    EMU_NATIVE_ALWAYS, /* before its first block runs */
+};
+
 struct emu_settings {
     uint32_t workers; /* 0: the cores available */
     uint32_t checks;  /* emu_check bits; memory is checked regardless */
@@ -29,6 +36,9 @@ struct emu_settings {
     bool zero_memory; /* new device memory holds zeros, in place of a pattern */
     bool profile;     /* count what each source line costs */
     enum emu_path path;
+    enum emu_native native;
+    const char *compiler;  /* for native code: a name or a path; NULL for the first that is found */
+    uint32_t native_lanes; /* the most in a vector of native code; 0 for no limit */
     bool exclusive; /* the host leaves device memory alone while a kernel runs, so it cannot end a spin */
     struct finding_log *log;
 };

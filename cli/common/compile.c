@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/tool_path.h"
 #include "cli/common/child.h"
 #include "cli/common/complain.h"
-#include "runtime/binary/tool.h"
 
 bool is_cuda_source(const char *path) { return fnmatch("*.cu", path, 0) == 0; }
 

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/cache.h"
 #include "base/text.h"
 #include "cli/common/complain.h"
 #include "cli/common/scratch.h"
 #include "options/settings.h"
-#include "runtime/binary/cache.h"
 
 static const char *const libraries[] = {"libptxemu-runtime.so", "libcudart.so.13", "libcudart.so.12",
                                         "libcuda.so.1"};

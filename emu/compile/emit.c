@@ -184,6 +184,10 @@ void emit_kernel(struct compiler *compiler)
     memcpy(ops, e.ops.items, e.ops.count * sizeof *ops);
     for (size_t i = 0; i < e.patches.count; i++)
         ops[e.patches.items[i].op].branch.target = ops + e.patches.items[i].target->first_op;
+    kernel->op_count = (uint32_t)e.ops.count;
+    kernel->handlers = ARENA_NEW(compiler->arena, handler *, e.ops.count);
+    for (size_t i = 0; i < e.ops.count; i++)
+        kernel->handlers[i] = ops[i].run;
     kernel->setup = kernel->ops = ops;
     kernel->entry = ops + kernel->routines.items[kernel->routines.count - 1]->blocks.items[0]->first_op;
     free(e.ops.items);

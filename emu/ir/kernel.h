@@ -1,10 +1,17 @@
-/* A kernel and all that it can call, compiled into handlers. Immutable once built. */
+/* A kernel and all that it can call, compiled into handlers. Immutable once built, but for what emu/native
+ * adds. */
 #ifndef EMU_IR_KERNEL_H
 #define EMU_IR_KERNEL_H
 
 #include "base/map.h"
 #include "emu/ir/ir.h"
 #include "emu/ir/windows.h"
+
+struct warp;
+struct op;
+
+/* Returns the op to run next, or NULL once the warp has stopped. May run following ops itself. */
+typedef const struct op *handler(struct warp *warp, const struct op *op);
 
 struct emu_kernel {
     struct emu_kernel_info info;
@@ -26,6 +33,9 @@ struct emu_kernel {
     const struct op *ops;   /* ordered so that the lowest address among divergent lanes should run first */
     const struct op *setup; /* computes the invariants */
     const struct op *entry;
+    handler **handlers; /* by op */
+    uint32_t op_count;
+    struct native_kernel *native; /* NULL if it is only ever interpreted */
     uint32_t term_ops[MOST_BLOCK_TERMS],
         term_count; /* for each term of a block, an op that has its factors */
     uint32_t pool_start[POOL_COUNT];

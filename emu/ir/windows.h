@@ -67,7 +67,7 @@ static inline bool table_holds(const struct object_table *table, uint32_t addres
 }
 
 /* Vector handlers may read this far past the end of any storage of ours, and discard what they find. */
-enum { READ_SLACK = 32 };
+enum { READ_SLACK = 128 };
 
 /* How many bytes lie between an address and a range. */
 static inline uint64_t distance_to(uint64_t address, uint64_t start, uint64_t size)

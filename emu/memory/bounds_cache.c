@@ -64,6 +64,7 @@ enum cache_fill bounds_cache_fill(struct bounds_cache *bounds_cache, const struc
     const uint32_t steps = below + above + 1, run = (WARP_SIZE - 1) * element;
     *bounds_cache = (struct bounds_cache){
         .origin = found.bytes - (size_t)below * scale,
+        .address = address - (uint64_t)below * scale,
         .key = found.key,
         .lowest = word - below,
         .steps = steps,

@@ -12,6 +12,7 @@
  * nothing. */
 struct bounds_cache {
     uint8_t *origin;
+    uint64_t address;            /* the origin's generic one */
     const _Atomic uint64_t *key; /* points at 0 once the memory is freed */
     uintptr_t last_seen;         /* for prefetching */
     uint32_t lowest, steps, scale;

@@ -62,7 +62,7 @@ static void set_up_warp(struct block *block, uint32_t index)
         fill_row(warp, value->at, value->constant, value->is_predicate ? 1 : ALL_LANES);
     }
     for (const struct op *op = kernel->setup; op;)
-        op = op->run(warp, op);
+        op = run_op(warp, op);
 }
 
 struct block *block_create(struct launch *launch, struct block_memory *spare)
@@ -162,7 +162,7 @@ static void end_full_turn(struct block *block)
 static inline void run_warp_from(struct block *block, struct warp *warp, const struct op *op)
 {
     while (op)
-        op = op->run(warp, op);
+        op = run_op(warp, op);
     if (warp->state == WARP_PAUSED)
         return;
     if (warp->fuel > 0)

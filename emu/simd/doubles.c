@@ -2,11 +2,6 @@
 #include "emu/isa/scalar/scalar.h"
 #include "emu/simd/floats.h"
 
-INLINE u32x8 is_double_nan(u32x8 low, u32x8 high)
-{
-    return (u32x8)((i32x8)((high & ~SIGN) | min_unsigned(low, splat(1))) > 0x7ff00000);
-}
-
 INLINE u32x8 compare_pairs(const struct op *op, struct pairs x, struct pairs y)
 {
     for (uint32_t k = 0; k < 2; k++)
@@ -63,13 +58,6 @@ INLINE f64x4 integral(f64x4 x, enum ptx_round round)
     return (f64x4)((((u64x4)result | sign) & has_fraction) | ((u64x4)x & ~has_fraction));
 }
 
-/* The .approx.ftz forms see and give only the upper word. */
-INLINE f64x4 gross(f64x4 x)
-{
-    const u64x4 subnormal = (u64x4)(((u64x4)x & 0x7ffull << 52) == 0);
-    return (f64x4)((u64x4)x >> 32 << 32 & ~(subnormal >> 1));
-}
-
 DOUBLE_HANDLER(round_double, integral(x, op->insn->ptx.modifiers.round))
 DOUBLE_HANDLER(gross_reciprocal, gross(1 / gross(x)))
 DOUBLE_HANDLER(gross_reciprocal_root, gross(1 / sqrt_f64(gross(x))))
@@ -90,7 +78,7 @@ PAIR_HANDLER(negate_double, a, b ^ (SIGN & ~is_double_nan(a, b)))
 INLINE struct pairs widen_floats(u32x8 a)
 {
     const f32x8 x = (f32x8)SHUFFLE(a, a, 0, 1, 4, 5, 2, 3, 6, 7);
-    return (struct pairs){{(u64x4)widen_four(x, 0), (u64x4)widen_four(x, 4)}};
+    return (struct pairs){{(u64x4)to_doubles(x, 0), (u64x4)to_doubles(x, 1)}};
 }
 
 PAIR_HANDLER(float_to_double, low_halves(widen_floats(a)), high_halves(widen_floats(a)))

@@ -1,7 +1,6 @@
 /* Single precision. */
 #include <fenv.h>
 
-#include "emu/isa/scalar/approximations.h"
 #include "emu/isa/scalar/scalar.h"
 #include "emu/isa/warp/control.h"
 #include "emu/simd/floats.h"
@@ -43,20 +42,6 @@ INLINE const struct op *finish(struct warp *warp, const struct op *op, const u32
     }                                                                                                    \
     FLOAT_HANDLER(name, name##_chunk((f32x8)a, (f32x8)b, (f32x8)c))                                      \
     FLOAT_HANDLER(name_ftz, flush(name##_chunk((f32x8)flush(a), (f32x8)flush(b), (f32x8)flush(c))))
-
-/* These follow eval_fast_div. */
-INLINE f32x8 division_scale(f32x8 divisor, bool is_full)
-{
-    const f32x8 size = (f32x8)((u32x8)divisor & ~SIGN), one = (f32x8){0} + 1;
-    const u32x8 scale = choose((u32x8)(size < 0x1p-126f), (u32x8)(one * 0x1p24f), (u32x8)one);
-    return (f32x8)(is_full ? choose((u32x8)(size > 0x1p126f), (u32x8)(one * 0.25f), scale) : scale);
-}
-
-INLINE f32x8 scaled_reciprocal(f32x8 divisor, bool is_full)
-{
-    const f32x8 reciprocal = 1 / (divisor * division_scale(divisor, is_full));
-    return is_full ? reciprocal : (f32x8)flush((u32x8)reciprocal);
-}
 
 /* Whether each lane and its reciprocal are both normal numbers, so that nothing is scaled or flushed. */
 INLINE bool are_moderate(const u32x8 divisors[CHUNKS])
@@ -145,18 +130,6 @@ INLINE f32x8 integral(f32x8 x, enum ptx_round round)
 INLINE f32x8 rounded_source(const struct op *op, u32x8 a)
 {
     return integral((f32x8)(ptx_has(&op->insn->ptx, M_FTZ) ? flush(a) : a), op->insn->ptx.modifiers.round);
-}
-
-INLINE u32x8 to_signed(f32x8 x)
-{
-    const u32x8 fits = (u32x8)((f32x8)((u32x8)x & ~SIGN) < 0x1p31f);
-    const u32x8 limit = (INT32_MAX + ((u32x8)x >> 31)) & ~is_nan((u32x8)x);
-    return choose(fits, (u32x8) __builtin_convertvector((f32x8)((u32x8)x & fits), i32x8), limit);
-}
-
-INLINE u32x8 to_unsigned(f32x8 x)
-{
-    return choose((u32x8)(x >= 0x1p31f), to_signed(x - 0x1p31f) | SIGN, to_signed(x) & (u32x8)(x > 0));
 }
 
 WORD_HANDLER(round_to_integral, canonical(rounded_source(op, a)))

@@ -1,4 +1,4 @@
-#include "emu/simd/simd.h"
+#include "emu/simd/formulas.h"
 
 #define T_WORD (T_INT32 | T(B32))
 #define T_PAIR (T_INT64 | T(B64))
@@ -21,68 +21,11 @@ LOGIC_HANDLER(xor_predicates, a ^ b)
 
 /* Words */
 
-INLINE u32x8 low_mask(u32x8 bits) { return ~shift_left(splat(UINT32_MAX), bits); }
-INLINE u32x8 signed_field(u32x8 a, u32x8 position, u32x8 length)
-{
-    const u32x8 unused = 32 - min_unsigned(length, splat(32));
-    return shift_right_signed(shift_left(shift_right_signed(a, position), unused), unused);
-}
-
-INLINE u32x8 insert_field(u32x8 field, u32x8 into, u32x8 position, u32x8 length)
-{
-    return into ^ ((into ^ shift_left(field, position)) & shift_left(low_mask(length), position));
-}
-
 INLINE u32x8 funnel_count(const struct op *op, u32x8 count)
 {
     if (op->insn->ptx.modifiers.mode == PTX_CLAMP)
         return min_unsigned(count, splat(32));
     return count & 31;
-}
-
-INLINE u32x8 funnel_right(u32x8 low, u32x8 high, u32x8 count)
-{
-    return shift_right(low, count) | shift_left(high, 32 - count);
-}
-
-INLINE u32x8 count_bits(u32x8 a)
-{
-    a -= a >> 1 & 0x55555555;
-    a = (a & 0x33333333) + (a >> 2 & 0x33333333);
-    return ((a + (a >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
-}
-
-INLINE u32x8 bit_length(u32x8 a)
-{
-    for (uint32_t shift = 1; shift < 32; shift *= 2)
-        a |= a >> shift;
-    return count_bits(a);
-}
-
-INLINE u32x8 reverse_bits(u32x8 a)
-{
-    static const uint32_t masks[] = {0x55555555, 0x33333333, 0x0f0f0f0f, 0x00ff00ff, 0x0000ffff};
-    for (uint32_t step = 0; step < COUNT_OF(masks); step++)
-        a = (a & masks[step]) << (1u << step) | (a >> (1u << step) & masks[step]);
-    return a;
-}
-
-INLINE u32x8 permute_bytes(u32x8 a, u32x8 b, u32x8 selector)
-{
-    u32x8 result = {0};
-    for (uint32_t k = 0; k < 4; k++, selector >>= 4) {
-        const u32x8 on_top = shift_left(choose(selector << 29, b, a), (~selector & 3) * 8);
-        result |= choose(selector << 28, (u32x8)((i32x8)on_top >> 7), on_top) >> 24 << 8 * k;
-    }
-    return result;
-}
-
-INLINE u32x8 look_up(u32x8 a, u32x8 b, u32x8 c, u32x8 table)
-{
-    u32x8 result = {0};
-    for (uint32_t k = 0; k < 8; k++)
-        result |= -(table >> k & 1) & (k & 4 ? a : ~a) & (k & 2 ? b : ~b) & (k & 1 ? c : ~c);
-    return result;
 }
 
 /* A double holds the quotient of two words closely enough for its integer part to be right. */
@@ -174,17 +117,6 @@ HANDLER(selp)
 
 /* Pairs: a:b and c:e, low half first. A comparison's all-ones is minus one. */
 
-INLINE u32x8 signed_shift_low(u32x8 low, u32x8 high, u32x8 count)
-{
-    return choose(is_below(count, splat(32)), funnel_right(low, high, count),
-                  shift_right_signed(high, count - 32));
-}
-
-INLINE u32x8 wide_mad_high(u32x8 a, u32x8 b, u32x8 low, u32x8 high, bool is_signed)
-{
-    return multiply_high(a, b, is_signed) + high - is_below(a * b + low, low);
-}
-
 PAIR_HANDLER(add_pairs, a + c, b + e + 1 + (u32x8)(max_unsigned(a + c, a) == a + c))
 
 /* A pointer that steps on by a constant word seldom carries, and then its upper half stays as it is. */
@@ -232,11 +164,6 @@ EACH_PAIR_HANDLER(remainder_pairs_unsigned, 2, b ? a % b : UINT64_MAX)
 EACH_PAIR_HANDLER(remainder_pairs_signed, 2, b ? a - signed_pair_quotient(a, b) * b : UINT64_MAX)
 EACH_PAIR_HANDLER(multiply_high_pairs_unsigned, 2, (unsigned __int128)a *b >> 64)
 EACH_PAIR_HANDLER(multiply_high_pairs_signed, 2, (__int128)(int64_t)a *(int64_t)b >> 64)
-
-INLINE u32x8 pair_is_less(u32x8 a, u32x8 b, u32x8 c, u32x8 e, bool is_signed)
-{
-    return (is_signed ? (u32x8)((i32x8)b < (i32x8)e) : is_below(b, e)) | ((u32x8)(b == e) & is_below(a, c));
-}
 
 PAIR_HANDLER(least_pair_signed, choose(pair_is_less(a, b, c, e, true), a, c), min_signed(b, e))
 PAIR_HANDLER(least_pair_unsigned, choose(pair_is_less(a, b, c, e, false), a, c), min_unsigned(b, e))

@@ -29,6 +29,11 @@ typedef uint64_t u64x4 __attribute__((vector_size(32)));
 typedef int64_t i64x4 __attribute__((vector_size(32)));
 typedef double f64x4 __attribute__((vector_size(32)));
 
+/* The names that code for any width has for them. */
+typedef u32x8 u32v;
+typedef i32x8 i32v;
+typedef f32x8 f32v;
+
 enum { CHUNK_LANES = 8, CHUNKS = WARP_SIZE / CHUNK_LANES };
 
 #define EACH_CHUNK(i) _Pragma("GCC unroll 4") for (uint32_t i = 0; i < CHUNKS; i++)
@@ -135,6 +140,41 @@ INLINE uint32_t lanes_set(const u32x8 truth[CHUNKS])
 
 #endif
 
+typedef float f32x4 __attribute__((vector_size(16)));
+
+/* The first or the second half of the lanes. */
+INLINE f64x4 to_doubles(f32x8 x, uint32_t half)
+{
+#ifdef VECTOR_AVX2
+    return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
+#else
+    const uint32_t first = 4 * half;
+    return (f64x4){x[first], x[first + 1], x[first + 2], x[first + 3]};
+#endif
+}
+
+INLINE f32x8 to_singles(f64x4 low, f64x4 high)
+{
+    const f32x4 a = __builtin_convertvector(low, f32x4), b = __builtin_convertvector(high, f32x4);
+    return (f32x8){a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]};
+}
+
+#ifdef VECTOR_AVX2
+#define CONVERTS_HALVES
+
+/* A half is in the low bits of its lane. */
+INLINE f32x8 convert_from_half(u32x8 half)
+{
+    const __m256i low = (__m256i)(half & 0xffff);
+    return _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+}
+
+INLINE u32x8 convert_to_half(f32x8 a)
+{
+    return (u32x8)_mm256_cvtepu16_epi32(_mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT));
+}
+#endif
+
 INLINE u32x8 is_below(u32x8 a, u32x8 b)
 {
     return (u32x8)((i32x8)(a ^ 0x80000000u) < (i32x8)(b ^ 0x80000000u));
@@ -201,7 +241,7 @@ INLINE const struct op *run_next(struct warp *warp, const struct op *op)
 {
     op++;
     __asm__("" : "+r"(op)); /* or gcc keeps both pointers */
-    return op->run(warp, op);
+    return run_op(warp, op);
 }
 
 /* The macros below define a handler from one expression, over chunks of its sources in order. A 64-bit

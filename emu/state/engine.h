@@ -12,7 +12,8 @@
 struct emu_engine {
     struct emu_settings settings;
     struct scheduler *scheduler;
-    _Atomic bool has_faulted; /* some device has had a loss */
+    struct native_builder *native; /* NULL if kernels are only interpreted */
+    _Atomic bool has_faulted;      /* some device has had a loss */
     struct observer *observers;
     struct work_order order;
     struct progress_board *progress; /* or NULL */

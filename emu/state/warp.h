@@ -7,8 +7,9 @@
 #define EMU_STATE_WARP_H
 
 #include <stdalign.h>
+#include <stdatomic.h>
 
-#include "emu/ir/ir.h"
+#include "emu/ir/kernel.h"
 
 enum { WARP_SIZE = 32, WARPGROUP = 4, ROW_BYTES = 4 * WARP_SIZE };
 #define ALL_LANES UINT32_MAX
@@ -23,15 +24,9 @@ static inline uint32_t first_lane(uint32_t lanes) { return (uint32_t)__builtin_c
 static inline uint32_t last_lane(uint32_t lanes) { return 31 - (uint32_t)__builtin_clz(lanes); }
 static inline uint32_t count_lanes(uint32_t lanes) { return (uint32_t)__builtin_popcount(lanes); }
 
-struct warp;
-struct op;
-
-/* Returns the op to run next, or NULL once the warp has stopped. May run following ops itself. */
-typedef const struct op *handler(struct warp *warp, const struct op *op);
-
 /* An instruction with its handler chosen and its first operands resolved to offsets in the warp. */
 struct op {
-    handler *run;
+    handler *_Atomic run; /* changes where compiled code is entered */
     uint32_t d[2], s[6];
     uint32_t keep; /* 0 if the results may overwrite lanes that are not running; else ALL_LANES */
     /* What its handler needs at once. A pointer here is packed, since the union starts at an odd word. */
@@ -64,6 +59,17 @@ struct op {
 
 _Static_assert(sizeof(struct op) == 64, "an op fills one cache line");
 
+static inline const struct op *run_op(struct warp *warp, const struct op *op)
+{
+    return atomic_load_explicit(&op->run, memory_order_relaxed)(warp, op);
+}
+
+/* The handler that an op was given, which never enters compiled code. */
+static inline handler *interpreted_handler(const struct emu_kernel *kernel, const struct op *op)
+{
+    return kernel->handlers[op - kernel->ops];
+}
+
 enum wait {
     WAIT_NONE,
     WAIT_TURN, /* was spinning, and stands aside until no other path can run */
@@ -85,8 +91,9 @@ struct warp {
     alignas(ROW_BYTES) uint32_t active; /* the running path */
     uint32_t idle;                      /* live lanes outside it */
     uint32_t live;
-    int32_t fuel;            /* loop iterations and calls left before others get a turn */
-    const struct op *rejoin; /* the lowest ready path, or NO_REJOIN */
+    int32_t fuel;             /* loop iterations and calls left before others get a turn */
+    const struct op *rejoin;  /* the lowest ready path, or NO_REJOIN */
+    const struct op *stop_at; /* while compiled code calls a handler: the op after it */
     struct block *block;
     struct launch *launch;
     uint8_t *shared, *bounds_caches; /* the block's */

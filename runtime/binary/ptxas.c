@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/tool_path.h"
 #include "models/limits.h"
 #include "runtime/binary/tool.h"
 

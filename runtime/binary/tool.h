@@ -6,9 +6,6 @@
 
 #include "base/text.h"
 
-/* Looks in PATH, then in the bin folders of CUDA_HOME, CUDA_PATH and /usr/local/cuda. */
-bool tool_find(const char *name, struct text *path);
-
 /* Runs arguments[0] with the string `input` as its standard input, and fills the empty `output` with all it
  * prints, also if it fails. A run that succeeded is remembered on disk under XDG_CACHE_HOME, and not made
  * again. */

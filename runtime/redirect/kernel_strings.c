@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cache.h"
 #include "base/map.h"
 #include "base/mapped_file.h"
-#include "runtime/binary/cache.h"
 
 /* Programs often add a line or two to what they read. */
 static bool is_from_file(const char *path, const char *source)

@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 #include "base/arena.h"
+#include "base/tool_path.h"
 #include "report/source_text.h"
-#include "runtime/binary/tool.h"
 
 static void *_Atomic library;
 static _Atomic uint32_t library_abi;

@@ -132,23 +132,23 @@ uint64_t eval_gross(const struct ptx_instruction *in, struct operands x)
 
 uint64_t eval_sin(const struct ptx_instruction *in, struct operands x)
 {
-    return output(in, x, approximate_sin(four(input(in, x.a)))[0]);
+    return output(in, x, approximate_sin(all_of(input(in, x.a)))[0]);
 }
 uint64_t eval_cos(const struct ptx_instruction *in, struct operands x)
 {
-    return output(in, x, approximate_cos(four(input(in, x.a)))[0]);
+    return output(in, x, approximate_cos(all_of(input(in, x.a)))[0]);
 }
 uint64_t eval_lg2(const struct ptx_instruction *in, struct operands x)
 {
-    return output(in, x, approximate_lg2(four(input(in, x.a)))[0]);
+    return output(in, x, approximate_lg2(all_of(input(in, x.a)))[0]);
 }
 uint64_t eval_ex2(const struct ptx_instruction *in, struct operands x)
 {
-    return output(in, x, approximate_ex2(four(input(in, x.a)))[0]);
+    return output(in, x, approximate_ex2(all_of(input(in, x.a)))[0]);
 }
 uint64_t eval_tanh(const struct ptx_instruction *in, struct operands x)
 {
-    return output(in, x, approximate_tanh(four(input(in, x.a)))[0]);
+    return output(in, x, approximate_tanh(all_of(input(in, x.a)))[0]);
 }
 
 uint64_t eval_fabs_fneg(const struct ptx_instruction *in, struct operands x)

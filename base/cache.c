@@ -1,4 +1,4 @@
-#include "runtime/binary/cache.h"
+#include "base/cache.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The user's cache folder, whose files may go at any time between runs. */
-#ifndef RUNTIME_BINARY_CACHE_H
-#define RUNTIME_BINARY_CACHE_H
+#ifndef BASE_CACHE_H
+#define BASE_CACHE_H
 
 #include <stdbool.h>
 
