@@ -58,12 +58,14 @@ static unsigned next_random() {
   return values;
 }
 
+// With CPU_TIME set, by the time that all threads have run, which a busy machine disturbs less.
 template <class Work> static double seconds_of(Work work) {
+  clockid_t clock = getenv("CPU_TIME") ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
   timespec start, end;
-  clock_gettime(CLOCK_MONOTONIC, &start);
+  clock_gettime(clock, &start);
   work();
   asm volatile("" ::: "memory");
-  clock_gettime(CLOCK_MONOTONIC, &end);
+  clock_gettime(clock, &end);
   return end.tv_sec - start.tv_sec + (end.tv_nsec - start.tv_nsec) * 1e-9;
 }
 

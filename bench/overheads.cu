@@ -71,6 +71,21 @@ static bool threads(int count) {
   return total.matches({count});
 }
 
+__global__ void add_arrays(int n, const int *a, const int *b, int *sums) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) sums[i] = a[i] + b[i];
+}
+
+// For its peak memory, so the host keeps no copy of the arrays.
+static bool stream(int count) {
+  int *arrays[3], last = 0;
+  for (int *&array : arrays) require(cudaMalloc(&array, count * sizeof(int)));
+  for (int *array : {arrays[0], arrays[1]}) require(cudaMemset(array, 1, count * sizeof(int)));
+  add_arrays<<<(count + 255) / 256, 256>>>(count, arrays[0], arrays[1], arrays[2]);
+  require(cudaMemcpy(&last, arrays[2] + count - 1, sizeof last, cudaMemcpyDeviceToHost));
+  return last == 0x02020202;
+}
+
 __global__ void touch_each(int n, int *const *buffers, int *total) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= n) return;
@@ -144,7 +159,7 @@ int main(int argc, char **argv) {
     bool (*run)(int count);
   } jobs[] = {{"launch_and_wait", launch_and_wait}, {"round_trips", round_trips}, {"queued_launches", queued_launches},
               {"threads", threads},                 {"allocations", allocations}, {"many_kernels", many_kernels},
-              {"long_kernel", long_kernel}};
+              {"long_kernel", long_kernel},         {"stream", stream}};
   int count = argc == 3 ? atoi(argv[2]) : 0;
   for (const auto &job : jobs) {
     if (count <= 0 || strcmp(argv[1], job.name) != 0) continue;

@@ -1,20 +1,26 @@
 """What the benchmark measures. A section adds rows to the targets, and columns to the kernels' tables."""
 
+import os
 import re
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
 from typing import TypeVar
 
-from programs import Cost, NoPocl, Programs, Timing, Word, read_timings
+from programs import HERE, Cost, NoPocl, Programs, Timing, Word, read_timings
 from pytorch_section import pytorch
 
 T = TypeVar("T")
 ByKernel = dict[str, float]
 TimeKernels = Callable[[], dict[str, Timing]]
 ONE_WORKER = ("--workers", "1")
+# Named, so that a measure does not change with the defaults.
+FAST = ("--check", "memory,sync")
+CHECKED = ("--check", "memory,sync,race,init")
 
 
 @dataclass(frozen=True)
@@ -71,8 +77,12 @@ class Bench:
         debug: bool = False,
         variables: Mapping[str, str] | None = None,
     ) -> TimeKernels:
-        program = self.programs.program(name, debug)
-        return partial(self.programs.run_kernels, program, self.scale * share, *options, variables=variables)
+        """With a warm cache of native code, and with the checks of FAST unless the options name others."""
+        run = partial(self.programs.run_kernels, self.programs.program(name, debug), variables=variables)
+        options = options if "--check" in options else (*FAST, *options)
+        if "--native" not in options:
+            run(self.scale * share * 0.1, *options, "--native", "always")
+        return partial(run, self.scale * share, *options)
 
     def best_costs(self, jobs: Sequence[tuple[str, int]], *options: str) -> list[Cost]:
         runs = self.alternate([partial(self.programs.run_job, job, count, *options) for job, count in jobs])
@@ -90,21 +100,25 @@ def worst(ratios: ByKernel) -> str:
 def eight(bench: Bench) -> None:
     """the eight kernels against their twins and PoCL, with one worker and two"""
     sides = [bench.emulated("kernels", "--workers", workers) for workers in ("1", "2")]
+    sides.append(bench.emulated("kernels", *ONE_WORKER, "--native", "never"))
     try:
         peer = bench.programs.kernels_on_pocl()
         sides += [partial(bench.programs.run_on_pocl, peer, bench.scale, threads) for threads in (1, 2)]
     except NoPocl as reason:
         bench.results.remarks.append(f"PoCL was left out: {reason}.")
-    one, two, *pocl = bench.slowdowns(sides)
+    one, two, interpreted, *pocl = bench.slowdowns(sides)
     bench.column("kernels", "One worker", one)
     bench.column("kernels", "Two workers", two)
-    bench.row("Eight kernels over scalar C, one worker", mean(one), at_most=2)
-    bench.row(f"The worst of them ({worst(one)})", one[worst(one)], at_most=4)
-    bench.row("Eight kernels over scalar C, two workers", mean(two), at_most=1.2)
+    bench.column("kernels", "Interpreted", interpreted)
+    bench.row("Eight kernels over scalar C, one worker", mean(one), at_most=0.7)
+    bench.row("Eight kernels over scalar C, two workers", mean(two))
+    bench.row("Eight kernels over scalar C, one worker, interpreted", mean(interpreted))
     if pocl:
         bench.column("kernels", "PoCL, one thread", pocl[0])
         bench.column("kernels", "PoCL, two threads", pocl[1])
-        bench.row("Eight kernels over PoCL, one thread each", mean(one) / mean(pocl[0]), at_most=1)
+        against = {name: one[name] / pocl[0][name] for name in one}
+        bench.row("Eight kernels over PoCL, one thread each", mean(against), at_most=1)
+        bench.row(f"The worst of them ({worst(against)})", against[worst(against)], at_most=1.25)
         bench.row("Eight kernels over PoCL, two threads each", mean(two) / mean(pocl[1]))
 
 
@@ -112,8 +126,72 @@ def workloads(bench: Bench) -> None:
     """the five workloads against their twins"""
     [ratios] = bench.slowdowns([bench.emulated("workloads", *ONE_WORKER)])
     bench.column("workloads", "One worker", ratios)
-    bench.row("Five workloads over scalar C, one worker", mean(ratios), at_most=5)
-    bench.row("The wmma GEMM among them", ratios["wmma"], at_most=3)
+    bench.row("Five workloads over scalar C, one worker", mean(ratios), at_most=1)
+
+
+def layers(bench: Bench) -> None:
+    """a transformer's layers and three other kernels against their twins, at half the scale"""
+    sides = {"One worker": FAST, "Interpreted": ("--native", "never"), "With `race,init`": CHECKED}
+    columns = bench.slowdowns(
+        [bench.emulated("layers", *ONE_WORKER, *options, share=0.5) for options in sides.values()]
+    )
+    for title, ratios in zip(sides, columns, strict=True):
+        bench.column("layers", title, ratios)
+    bench.row("Seven more kernels over scalar C, one worker", mean(columns[0]))
+    bench.row("The same with `race,init`", mean(columns[2]))
+
+
+def attention(bench: Bench) -> None:
+    """a flash attention in Triton against its twin"""
+    programs = bench.programs
+    python = Path(os.environ.get("PYTHON_WITH_CUDA") or HERE.parent / ".tools/python-cuda/bin/python")
+    if not python.exists():
+        bench.results.remarks.append("Triton was not measured: `scripts/python-packages` installs it.")
+        return
+
+    def run(*options: str) -> dict[str, Timing]:
+        command: list[Word] = [programs.ptxemu, "run", *ONE_WORKER, *options, python, HERE / "attention.py"]
+        return read_timings(programs.call([*command, str(bench.scale)]))
+
+    for words, checks_on in (
+        ("A Triton attention over scalar C, one worker", FAST),
+        ("The same with `race,init`", CHECKED),
+    ):
+        timing = run(*checks_on, "--native", "always")["attention"]
+        bench.row(words, timing.kernel / timing.twin)
+
+
+def cold(bench: Bench) -> None:
+    """whole runs with an empty cache of native code, against the interpreter alone"""
+    programs = bench.programs
+
+    def whole_run(native: str, share: float, repeats: int) -> float:
+        with tempfile.TemporaryDirectory() as cache:
+            # ptxas's answers stay, since both sides need them.
+            Path(cache, "ptxemu").mkdir()
+            Path(cache, "ptxemu/tools-v1").symlink_to(programs.cache / "ptxemu/tools-v1")
+            variables = {"XDG_CACHE_HOME": cache, "REPEATS": str(repeats)}
+            start = time.perf_counter()
+            programs.run_kernels(
+                programs.program("kernels"),
+                bench.scale * share,
+                *FAST,
+                "--native",
+                native,
+                variables=variables,
+            )
+            return time.perf_counter() - start
+
+    programs.run_kernels(programs.program("kernels"), 0.001)
+    for words, share, repeats, at_most in ("A short program", 0.25, 1, 1.05), ("A longer one", 1, 8, None):
+        compiling, interpreting = bench.alternate(
+            [partial(whole_run, native, share, repeats) for native in ("auto", "never")]
+        )
+        bench.row(
+            f"{words} with a cold cache, over the interpreter alone",
+            min(compiling) / min(interpreting),
+            at_most,
+        )
 
 
 def debug(bench: Bench) -> None:
@@ -130,18 +208,25 @@ def debug(bench: Bench) -> None:
 
 
 def checks(bench: Bench) -> None:
-    """the eight kernels under --check all, at a quarter of the scale"""
-    [ratios] = bench.slowdowns([bench.emulated("kernels", *ONE_WORKER, "--check", "all", share=0.25)])
-    bench.column("kernels", "`--check all`", ratios)
-    bench.row("Eight kernels over scalar C, `--check all`, one worker", mean(ratios), at_most=25)
+    """the eight kernels with the race and init checks, on one worker and two; and their memory"""
+    one, two = bench.slowdowns(
+        [bench.emulated("kernels", "--workers", workers, *CHECKED) for workers in ("1", "2")]
+    )
+    bench.column("kernels", "With `race,init`", one)
+    bench.row("Eight kernels over scalar C, with `race,init`, one worker", mean(one), at_most=4)
+    bench.row("Two workers over one, with `race,init`", mean(two) / mean(one), at_most=0.6)
+    count = bench.count(1 << 24)
+    fast, checked = (bench.programs.run_job("stream", count, *options) for options in (FAST, CHECKED))
+    measure = "Peak memory of a streaming kernel with `race,init`, over without"
+    bench.row(measure, checked.peak_kib / fast.peak_kib, at_most=1.5)
 
 
 def portable(bench: Bench) -> None:
-    """the eight kernels on the handlers for processors without AVX2, at a quarter of the scale"""
+    """the eight kernels as on a processor without AVX2, at a quarter of the scale"""
     path = {"PTXEMU_INTERNAL_PATH": "portable"}
     [ratios] = bench.slowdowns([bench.emulated("kernels", *ONE_WORKER, share=0.25, variables=path)])
-    bench.column("kernels", "Portable", ratios)
-    bench.row("Eight kernels over scalar C, portable handlers, one worker", mean(ratios))
+    bench.column("kernels", "Without AVX2", ratios)
+    bench.row("Eight kernels over scalar C, without AVX2, one worker", mean(ratios))
 
 
 def libraries(bench: Bench) -> None:
@@ -191,7 +276,10 @@ def scaling(bench: Bench) -> None:
 
     def tenfold(job: str, at_full_scale: int, *options: str) -> list[Cost]:
         count = bench.count(at_full_scale)
-        return bench.best_costs([(job, count), (job, 10 * count)], *ONE_WORKER, *options)
+        # Native code would arrive in the larger job only, and flatter it.
+        return bench.best_costs(
+            [(job, count), (job, 10 * count)], *ONE_WORKER, "--native", "never", *(options or FAST)
+        )
 
     for what, job, count in (
         ("threads", "threads", 10_000_000),
@@ -210,5 +298,19 @@ def scaling(bench: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (eight, workloads, debug, checks, portable, libraries, loading, launches, scaling, pytorch)
+    for section in (
+        eight,
+        workloads,
+        layers,
+        attention,
+        checks,
+        cold,
+        debug,
+        portable,
+        libraries,
+        loading,
+        launches,
+        scaling,
+        pytorch,
+    )
 }

@@ -1,4 +1,4 @@
-ptxemu_sources(sources api compile ir isa/* memory sched state)
+ptxemu_sources(sources api compile ir isa/* memory native sched state)
 add_library(ptxemu_emu STATIC simd/vector.c ${sources})
 target_link_libraries(ptxemu_emu PUBLIC ptxemu_findings ptxemu_forms ptxemu_models Threads::Threads m)
 target_compile_options(ptxemu_emu PRIVATE -fno-math-errno)
@@ -20,3 +20,16 @@ ptxemu_vector_variant(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   ptxemu_vector_variant(avx2 -DVECTOR_AVX2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt $<$<NOT:$<BOOL:${PTXEMU_SANITIZE}>>:-O3>)
 endif()
+
+# Generated code starts with these headers. They go into the library as bytes, so that it needs no files.
+set(prelude_headers native/prelude/chunks.h isa/scalar/approximations.h simd/half_mode.h simd/formulas.h
+  native/interface.h native/prelude/operations.h native/prelude/warps.h native/prelude/accesses.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${prelude_headers})
+set(prelude "")
+foreach(header ${prelude_headers})
+  file(READ ${header} digits HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${digits})
+  string(APPEND prelude "${bytes}\n")
+endforeach()
+file(GENERATE OUTPUT native_prelude.inc CONTENT "${prelude}")
+set_source_files_properties(native/generate.c PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

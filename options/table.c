@@ -69,6 +69,9 @@ const struct option_row option_rows[] = {
      parse_u32, INTO(engine.workers), "PTXEMU_WORKERS", .least = 1, .most = SETTINGS_MAX_WORKERS},
     {"--seed", "N", FOR_ANY_RUN | FOR_LIBRARY, "run warps and blocks in another legal order", parse_u64,
      INTO(engine.seed), "PTXEMU_SEED", .most = UINT64_MAX},
+    {"--native", "WHEN", FOR_ANY_RUN | FOR_LIBRARY,
+     "compile kernels to host code: auto (default), always or never", parse_native, INTO(engine.native),
+     "PTXEMU_NATIVE"},
     {"--report", "FILE", FOR_ANY_RUN, "also write the findings as JSON", parse_text, INTO(report),
      SETTINGS_REPORT_VARIABLE},
     {"--sarif", "FILE", FOR_ANY_RUN, "also write them as SARIF, for code scanning", parse_text, INTO(sarif),
@@ -85,11 +88,20 @@ const struct option_row option_rows[] = {
 
     {.takers = FOR_ANY_RUN, .parse = parse_text, INTO(gdb), SETTINGS_ARRANGED_VARIABLE},
     {.takers = FOR_ANY_RUN, .parse = parse_path, INTO(engine.path), "PTXEMU_INTERNAL_PATH"},
+    {.takers = FOR_ANY_RUN | FOR_LIBRARY, .parse = parse_text, INTO(engine.compiler), "PTXEMU_CC"},
+    {.takers = FOR_ANY_RUN,
+     .parse = parse_u32,
+     INTO(engine.native_lanes),
+     "PTXEMU_INTERNAL_LANES",
+     .least = 4,
+     .most = 16},
     {0},
 };
 
-const struct settings default_settings = {
-    .gpu = GPU_DEFAULT_MODEL, .devices = 1, .engine.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC};
+const struct settings default_settings = {.gpu = GPU_DEFAULT_MODEL,
+                                          .devices = 1,
+                                          .engine.native = EMU_NATIVE_AUTO,
+                                          .engine.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC};
 
 const struct option_row *option_next(const struct option_row *row, unsigned takers)
 {

@@ -145,6 +145,19 @@ bool parse_checks(const struct option_value *value)
     return true;
 }
 
+bool parse_native(const struct option_value *value)
+{
+    static const char *const names[] = {
+        [EMU_NATIVE_NEVER] = "never", [EMU_NATIVE_AUTO] = "auto", [EMU_NATIVE_ALWAYS] = "always"};
+    for (enum emu_native when = EMU_NATIVE_NEVER; when <= EMU_NATIVE_ALWAYS; when++) {
+        if (strcmp(value->text, names[when]) == 0) {
+            *(enum emu_native *)value->field = when;
+            return true;
+        }
+    }
+    return text_fail(value->error, "%s: '%s' is not auto, always or never", value->spelling, value->text);
+}
+
 bool parse_path(const struct option_value *value)
 {
     const bool is_plain = strcmp(value->text, "plain") == 0;

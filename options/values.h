@@ -28,6 +28,7 @@ value_parser parse_bytes;     /* uint64_t: 81920 or 80K */
 value_parser parse_extents;   /* uint32_t[3]: X, X,Y or X,Y,Z */
 value_parser parse_tolerance; /* long double */
 value_parser parse_checks;    /* uint32_t: emu_check bits */
+value_parser parse_native;    /* enum emu_native */
 value_parser parse_path;      /* enum emu_path */
 
 /* Ends with a NULL name. */

@@ -44,6 +44,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | clang")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gdb, gdbserver")
 get_target_property(soversion ptxemu_library SOVERSION)
 # Written here because CPack's own would also offer our private libcuda and libcudart to other packages.

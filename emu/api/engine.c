@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "emu/memory/address_space.h"
+#include "emu/native/native.h"
 #include "emu/sched/launch.h"
 #include "emu/sched/scheduler.h"
 #include "emu/state/observer.h"
@@ -18,6 +19,7 @@ struct emu_engine *emu_engine_create(const struct emu_settings *settings)
     engine->settings = *settings;
     pthread_mutex_init(&engine->order.lock, NULL);
     engine->progress = progress_board_open(false);
+    engine->native = native_builder_create(&engine->settings);
     engine->scheduler = scheduler_create(&engine->settings);
     return engine;
 }
@@ -32,6 +34,7 @@ void emu_engine_finish(struct emu_engine *engine)
 void emu_engine_destroy(struct emu_engine *engine)
 {
     scheduler_destroy(engine->scheduler);
+    native_builder_destroy(engine->native);
     while (engine->observers) {
         const struct observer *observer = engine->observers;
         engine->observers = observer->next;

@@ -4,6 +4,7 @@
 
 #include "emu/compile/compile.h"
 #include "emu/memory/address_space.h"
+#include "emu/native/native.h"
 #include "emu/state/engine.h"
 #include "emu/state/observer.h"
 #include "models/model.h"
@@ -165,6 +166,7 @@ void emu_program_unload(struct emu_program *program)
     while (program->newest_kernel) {
         struct emu_kernel *kernel = program->newest_kernel;
         program->newest_kernel = kernel->older;
+        native_detach(kernel);
         kernel_free(kernel);
     }
     map_free(&program->kernels);
@@ -205,6 +207,7 @@ enum emu_status emu_program_kernel(struct emu_program *program, const char *name
     const struct ptx_function *function = kernel ? NULL : find_kernel(program, name);
     if (function) {
         kernel = kernel_compile(program, function);
+        native_attach(kernel);
         kernel->older = program->newest_kernel;
         program->newest_kernel = kernel;
         map_put(&program->kernels, arena_string(&program->arena, name, strlen(name)), strlen(name), kernel);

@@ -98,6 +98,7 @@ static void emit_insn(struct emitter *e, struct insn *insn)
         emit_access_event(e, insn);
     if (insn->kind == INSN_EFFECT && compiler->observe_effects)
         add_op(e, exec_observe_effect, insn);
+    insn->principal_op = (uint32_t)e->ops.count;
     struct op *op = add_op(e, plain_handler_of(insn), insn);
     e->next_is_fused = insn->kind == INSN_LINEAR && insn->linear.fused;
     if (insn->kind == INSN_LINEAR) {

@@ -134,6 +134,7 @@ struct insn {
     const struct inlining *inlined;
     struct basic_block *block;
     uint32_t statement, position;
+    uint32_t principal_op; /* the op that does its work; others may go before and after that */
     uint32_t number; /* among its kernel's instructions that are not pure */
     union {
         struct access access;

@@ -17,6 +17,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "emu/emu.h"
+#include "emu/native/native.h"
 #include "emu/quiescence.h"
 #include "emu/sched/signal_hook.h"
 #include "emu/state/host_exit.h"
@@ -185,6 +186,8 @@ static void count_threads(struct thread_census *census, bool with_workers)
             continue;
         char name[FILE_BYTES];
         read_about(task->d_name, "comm", name);
+        if (!strcmp(name, NATIVE_THREAD_NAME "\n")) /* which changes nothing but the speed of kernels */
+            continue;
         const bool is_worker = id != getpid() && !strcmp(name, "ptxemu\n");
         const bool is_programs = !is_worker && strncmp(name, "ptxemu-", strlen("ptxemu-")) != 0;
         if (is_worker ? with_workers : !is_programs || !emu_host_has_gone())

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "emu/native/native.h"
 #include "emu/quiescence.h"
 #include "emu/sched/cluster.h"
 #include "emu/sched/endless_loop.h"
@@ -204,6 +205,7 @@ void scheduler_safepoint(struct launch *launch)
     }
     if (scheduler->reports_interrupts)
         serve_interrupts(scheduler, launch);
+    native_count_time(launch);
 }
 
 bool emu_engine_is_busy(const struct emu_engine *engine) { return engine->scheduler->launch_count; }
@@ -271,6 +273,8 @@ static bool start_cluster(struct engine_worker *worker, struct cluster_slot *slo
     const uint64_t index = cluster_in_turn(launch, slot->next++);
     if (cluster_block_index(launch, index, 0) > launch->failed_block)
         return false;
+    if (!slot->cluster)
+        native_prepare(launch);
     if (!slot->cluster && !(slot->cluster = cluster_create(launch, &worker->spare))) {
         fault_without_thread(launch, EMU_OUT_OF_MEMORY, "the host has no memory for another block");
         return false;

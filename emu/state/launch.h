@@ -44,7 +44,8 @@ struct launch {
     struct progress *progress; /* or NULL */
     uint64_t first_cycle;
     struct timespec started;
-    _Atomic uint64_t longest_block; /* in cycles, among blocks that read a clock */
+    _Atomic int64_t age_when_counted; /* emu/native: nanoseconds since it started, or 0 */
+    _Atomic uint64_t longest_block;   /* in cycles, among blocks that read a clock */
 
     /* Of the blocks that fault, the lowest is reported, so that the finding does not depend on timing. */
     _Atomic uint64_t failed_block;

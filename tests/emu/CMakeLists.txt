@@ -1,10 +1,10 @@
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
 
-add_library(emu_test_support STATIC instruction.c rig.c)
+add_library(emu_test_support STATIC batch.c instruction.c rig.c)
 target_link_libraries(emu_test_support PUBLIC ptxemu_tools PkgConfig::CMOCKA)
 target_include_directories(emu_test_support PUBLIC .)
 
-foreach(topic access_twins bounds collective_twins clocks contraction control decoding integers linear misuse observers passes random_programs row_order seeds twins warps)
+foreach(topic access_twins bounds collective_twins clocks contraction control decoding integers linear misuse native_programs observers passes random_programs row_order seeds twins warps)
   ptxemu_unit_test(emu_${topic} SOURCES ${topic}.c LIBRARIES emu_test_support)
 endforeach()
 ptxemu_unit_test(emu_floats SOURCES floats.c LIBRARIES emu_test_support PkgConfig::MPFR)

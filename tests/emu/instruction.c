@@ -92,7 +92,7 @@ void trial_fill(struct trial *trial, uint64_t seed)
     }
 }
 
-static const char *register_type(enum ptx_type type)
+const char *register_type(enum ptx_type type)
 {
     return type == PTX_PRED            ? "pred"
            : ptx_type_bits(type) <= 16 ? "b16"

@@ -18,6 +18,9 @@ struct trial {
 void trial_fill(struct trial *trial, uint64_t seed);
 void trial_run(struct rig *rig, struct trial *trial);
 
+/* Of the register that holds an operand: pred, b16, b32 or b64. */
+const char *register_type(enum ptx_type type);
+
 static inline uint64_t bits_of_type(enum ptx_type type, uint64_t value)
 {
     return ptx_type_bits(type) >= 64 ? value : value & ((1ull << ptx_type_bits(type)) - 1);

@@ -1,6 +1,7 @@
 #include "rig.h"
 
 #include <semaphore.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "models/model.h"
@@ -34,6 +35,8 @@ void rig_open(struct rig *rig, struct emu_settings settings)
     assert_non_null(rig->model);
     settings.log = rig->log = finding_log_with_listener(note_finding, rig);
     settings.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC;
+    if (getenv("RIG_NATIVE")) /* scripts/test-native */
+        settings.native = EMU_NATIVE_ALWAYS;
     settings.workers = settings.workers ? settings.workers : 1;
     rig->engine = emu_engine_create(&settings);
     rig->device = emu_device_create(rig->engine, rig->model);

@@ -29,6 +29,7 @@ CARD_UNUSED = "ptxemu: note: the program never used the emulated card, so nothin
 def pytest_addoption(parser):
     parser.addoption("--build-dir", type=Path, default=ROOT / "build", help="the CMake build to test")
     parser.addoption("--program-cache", type=Path, help="where to keep compiled programs")
+    parser.addoption("--native", help="as for ptxemu run")
 
 
 @dataclass
@@ -98,10 +99,12 @@ def build(pytestconfig, build_dir):
 
 
 @pytest.fixture(scope="session")
-def environment():
+def environment(pytestconfig):
     """The caller's, less whatever would steer ptxemu."""
     steering = ("PTXEMU_", "CUDA_VISIBLE_DEVICES", "CUDA_LAUNCH_BLOCKING")
-    return {name: value for name, value in os.environ.items() if not name.startswith(steering)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(steering)}
+    native = pytestconfig.getoption("--native")
+    return kept | ({"PTXEMU_NATIVE": native} if native else {})
 
 
 @pytest.fixture

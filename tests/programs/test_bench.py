@@ -37,7 +37,7 @@ def first_cells(markdown):
 def test_the_workloads_match_their_twins(bench):
     done = bench("workloads")
     assert done.returncode == 0, done.stderr
-    assert first_cells(done.stdout)[2:] == ["sort", "wmma", "softmax", "options", "bfs"]
+    assert first_cells(done.stdout)[1:] == ["sort", "wmma", "softmax", "options", "bfs"]
 
 
 def test_every_overhead_is_measured_beside_its_target(bench):

@@ -1,0 +1,42 @@
+/* What the engine and generated code know of each other. Generated code includes this file. */
+#ifndef EMU_NATIVE_INTERFACE_H
+#define EMU_NATIVE_INTERFACE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct warp;
+struct op;
+
+struct native_host {
+    /* Runs one op for these lanes by its handler, and gives what that returns. */
+    const struct op *(*call)(struct warp *warp, const struct op *op, uint32_t lanes);
+    /* As warp_add_ready and warp_switch. */
+    void (*add_ready)(struct warp *warp, const struct op *at, uint32_t lanes);
+    const struct op *(*next_path)(struct warp *warp);
+    /* Takes the warp's ready paths up to `end`, and gives the lanes at each of the rising op numbers in
+     * `places`. Takes none, and returns false, if one is elsewhere. */
+    bool (*take_paths)(struct warp *warp, uint32_t end, const uint32_t *places, uint32_t count,
+                       uint32_t *lanes);
+    /* As observe_checked_access. `range` has the least offset in its low half, and the greatest above. */
+    bool (*observe_run)(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t base,
+                        uint32_t stride);
+    bool (*observe_lanes)(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t base,
+                          const uint32_t *offsets, uint64_t range);
+};
+
+/* Runs the warp from the op with this number, and returns as a handler does. If it returns that same op, the
+ * interpreter is to run it. */
+typedef const struct op *native_function(uint8_t *warp, const uint8_t *ops, const struct native_host *host,
+                                         uint32_t number);
+
+/* A module exports an array of these, which ends with a zeroed one. An op that follows a call of a handler is
+ * listed too, with no function unless it is an entry. */
+struct native_entry {
+    uint32_t number;
+    native_function *function;
+};
+
+#define NATIVE_ENTRIES "ptxemu_entries"
+
+#endif

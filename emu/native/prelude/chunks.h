@@ -1,0 +1,373 @@
+/* The start of every generated file: a row as chunks of the host's vector width, and the few operations that
+ * C's vector types lack. It includes no header, since <immintrin.h> alone takes longer to compile than most
+ * kernels. The generator defines CHUNK_LANES: 16 for AVX-512, 8 for AVX2, and 4 for any other processor. */
+#define GENERATED_CODE
+
+typedef __UINT8_TYPE__ uint8_t;
+typedef __UINT16_TYPE__ uint16_t;
+typedef __UINT32_TYPE__ uint32_t;
+typedef __UINT64_TYPE__ uint64_t;
+typedef __INT32_TYPE__ int32_t;
+typedef __INT64_TYPE__ int64_t;
+typedef __UINTPTR_TYPE__ uintptr_t;
+typedef __SIZE_TYPE__ size_t;
+typedef _Bool bool;
+enum { false, true };
+
+#define UINT32_MAX 0xffffffffu
+#define INT32_MAX 0x7fffffff
+#define HUGE_VAL __builtin_huge_val()
+#define NAN __builtin_nanf("")
+#define ALL_LANES UINT32_MAX
+#define M_LN2 0x1.62e42fefa39efp-1
+#define M_LOG2E 0x1.71547652b82fep0
+#define M_SQRT1_2 0x1.6a09e667f3bcdp-1
+#define M_PI 0x1.921fb54442d18p1
+#define M_1_PI 0x1.45f306dc9c883p-2
+
+#define INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE static __attribute__((noinline, unused))
+#define LIKELY(condition) __builtin_expect(!!(condition), true)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
+
+#define CHUNKS (32 / CHUNK_LANES)
+#define CHUNK_BYTES (4 * CHUNK_LANES)
+#define CHUNK_MASK ((1u << CHUNK_LANES) - 1)
+#define EACH_CHUNK(i) _Pragma("GCC unroll 8") for (uint32_t i = 0; i < CHUNKS; i++)
+#define EACH_IN(k, count) _Pragma("GCC unroll 16") for (uint32_t k = 0; k < (count); k++)
+
+typedef uint32_t u32v __attribute__((vector_size(CHUNK_BYTES)));
+typedef int32_t i32v __attribute__((vector_size(CHUNK_BYTES)));
+typedef float f32v __attribute__((vector_size(CHUNK_BYTES)));
+typedef uint64_t u64v __attribute__((vector_size(CHUNK_BYTES)));
+typedef int64_t i64v __attribute__((vector_size(CHUNK_BYTES)));
+typedef double f64v __attribute__((vector_size(CHUNK_BYTES)));
+typedef uint32_t unaligned_chunk __attribute__((vector_size(CHUNK_BYTES), aligned(1)));
+typedef uint16_t u16v __attribute__((vector_size(CHUNK_BYTES / 2), aligned(1)));
+typedef uint8_t u8v __attribute__((vector_size(CHUNK_BYTES / 4), aligned(1)));
+typedef uint32_t half_chunk __attribute__((vector_size(CHUNK_BYTES / 2)));
+
+/* f(k) for each lane of a chunk. */
+#define FOUR_FROM(f, k) f(k), f(k + 1), f(k + 2), f(k + 3)
+#if CHUNK_LANES == 16
+#define BY_LANE(f) FOUR_FROM(f, 0), FOUR_FROM(f, 4), FOUR_FROM(f, 8), FOUR_FROM(f, 12)
+#elif CHUNK_LANES == 8
+#define BY_LANE(f) FOUR_FROM(f, 0), FOUR_FROM(f, 4)
+#else
+#define BY_LANE(f) FOUR_FROM(f, 0)
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(a, b, f) __builtin_shufflevector(a, b, BY_LANE(f))
+#else
+#define SHUFFLE(a, b, f) __builtin_shuffle(a, b, (u32v){BY_LANE(f)})
+#endif
+
+#define SAME_LANE(k) (k)
+#define EVEN_LANE(k) (2 * (k))
+#define ODD_LANE(k) (2 * (k) + 1)
+#define FIRST_ZIPPED(k) ((k) / 2 + (k) % 2 * CHUNK_LANES)
+#define SECOND_ZIPPED(k) (FIRST_ZIPPED(k) + CHUNK_LANES / 2)
+
+INLINE u32v evens(u32v a, u32v b) { return SHUFFLE(a, b, EVEN_LANE); }
+INLINE u32v odds(u32v a, u32v b) { return SHUFFLE(a, b, ODD_LANE); }
+INLINE u32v zip_first(u32v a, u32v b) { return SHUFFLE(a, b, FIRST_ZIPPED); }
+INLINE u32v zip_second(u32v a, u32v b) { return SHUFFLE(a, b, SECOND_ZIPPED); }
+
+INLINE u32v splat(uint32_t word) { return (u32v){0} + word; }
+INLINE u32v lane_numbers(uint32_t chunk) { return (u32v){BY_LANE(SAME_LANE)} + chunk * CHUNK_LANES; }
+INLINE uint32_t first_lane(uint32_t lanes) { return (uint32_t)__builtin_ctz(lanes); }
+INLINE uint32_t last_lane(uint32_t lanes) { return 31 - (uint32_t)__builtin_clz(lanes); }
+
+/* A truth is all ones or zero in each lane. */
+INLINE u32v where(u32v truth, u32v if_true, u32v if_false) { return (truth & if_true) | (~truth & if_false); }
+/* Only the top bit of each lane of `which` counts. */
+INLINE u32v choose(u32v which, u32v if_set, u32v if_clear)
+{
+    return where((u32v)((i32v)which < 0), if_set, if_clear);
+}
+
+/* Counts of 32 or more shift everything out, as in PTX. */
+INLINE u32v is_below(u32v a, u32v b) { return (u32v)(a < b); }
+INLINE u32v shift_left(u32v a, u32v n) { return a << (n & 31) & (u32v)(n < 32); }
+INLINE u32v shift_right(u32v a, u32v n) { return a >> (n & 31) & (u32v)(n < 32); }
+INLINE u32v shift_right_signed(u32v a, u32v n)
+{
+    return (u32v)((i32v)a >> (i32v)((n | (u32v)(n > 31)) & 31));
+}
+
+#define BY_ELEMENT(type, expression)             \
+    type result;                                 \
+    EACH_IN(k, sizeof result / sizeof result[0]) \
+    result[k] = (expression);                    \
+    return result
+
+enum rounding { TO_NEAREST, DOWNWARD, UPWARD, TOWARD_ZERO };
+
+#if CHUNK_LANES > 4
+#define CONVERTS_HALVES
+
+/* An instruction with one or two sources, which are in Intel's order. */
+#define X86_1(type, text, a)                              \
+    ({                                                    \
+        type result_;                                     \
+        __asm__(text " %1, %0" : "=v"(result_) : "v"(a)); \
+        result_;                                          \
+    })
+#define X86_2(text, a, b)                                             \
+    ({                                                                \
+        __typeof__(a + a) result_;                                    \
+        __asm__(text " %2, %1, %0" : "=v"(result_) : "v"(a), "v"(b)); \
+        result_;                                                      \
+    })
+
+INLINE u32v min_unsigned(u32v a, u32v b) { return X86_2("vpminud", a, b); }
+INLINE u32v max_unsigned(u32v a, u32v b) { return X86_2("vpmaxud", a, b); }
+INLINE u32v min_signed(u32v a, u32v b) { return X86_2("vpminsd", a, b); }
+INLINE u32v max_signed(u32v a, u32v b) { return X86_2("vpmaxsd", a, b); }
+INLINE u64v multiply_low_halves(u64v a, u64v b, bool is_signed)
+{
+    return is_signed ? X86_2("vpmuldq", a, b) : X86_2("vpmuludq", a, b);
+}
+INLINE f32v sqrt_f32(f32v a) { return X86_1(f32v, "vsqrtps", a); }
+
+/* Given the operands in PTX's order, x86 picks the same NaN. */
+INLINE f64v add_f64(f64v a, f64v b) { return X86_2("vaddpd", a, b); }
+INLINE f64v subtract_f64(f64v a, f64v b) { return X86_2("vsubpd", a, b); }
+INLINE f64v multiply_f64(f64v a, f64v b) { return X86_2("vmulpd", a, b); }
+INLINE f64v divide_f64(f64v a, f64v b) { return X86_2("vdivpd", a, b); }
+INLINE f64v sqrt_f64(f64v a) { return X86_1(f64v, "vsqrtpd", a); }
+INLINE f64v fma_f64(f64v a, f64v b, f64v c)
+{
+    __asm__("vfmadd231pd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    return c;
+}
+
+INLINE half_chunk half_of(u32v a, uint32_t half)
+{
+    const union {
+        u32v whole;
+        half_chunk halves[2];
+    } both = {a};
+    return both.halves[half];
+}
+
+/* The first or the second half of the lanes. */
+INLINE f64v to_doubles(f32v a, uint32_t half) { return X86_1(f64v, "vcvtps2pd", half_of((u32v)a, half)); }
+INLINE f64v signed_to_doubles(u32v a, uint32_t half) { return X86_1(f64v, "vcvtdq2pd", half_of(a, half)); }
+
+INLINE u32v join_halves(half_chunk first, half_chunk second)
+{
+    u32v whole;
+#if CHUNK_LANES == 16
+    __asm__("vinserti32x8 $1, %2, %g1, %0" : "=v"(whole) : "v"(first), "v"(second));
+#else
+    __asm__("vinserti128 $1, %2, %t1, %0" : "=v"(whole) : "v"(first), "v"(second));
+#endif
+    return whole;
+}
+
+INLINE f32v to_singles(f64v first, f64v second)
+{
+    return (f32v)join_halves(X86_1(half_chunk, "vcvtpd2ps", first), X86_1(half_chunk, "vcvtpd2ps", second));
+}
+
+/* Toward zero. Any that does not fit gives any number. */
+INLINE u32v doubles_to_signed(f64v first, f64v second)
+{
+    return join_halves(X86_1(half_chunk, "vcvttpd2dq", first), X86_1(half_chunk, "vcvttpd2dq", second));
+}
+
+INLINE u32v convert_to_half(f32v a)
+{
+    return X86_1(u32v, "vpmovzxwd", X86_1(half_chunk, "vcvtps2ph $0,", a));
+}
+
+#define INTEGRAL(type, text, a, rounding)                    \
+    ((rounding) == TO_NEAREST ? X86_1(type, text " $8,", a)  \
+     : (rounding) == DOWNWARD ? X86_1(type, text " $9,", a)  \
+     : (rounding) == UPWARD   ? X86_1(type, text " $10,", a) \
+                              : X86_1(type, text " $11,", a))
+#endif
+
+#if CHUNK_LANES == 16
+
+INLINE f32v fma_f32(f32v a, f32v b, f32v c) { return __builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, 4); }
+INLINE f32v integral_f32(f32v a, enum rounding rounding)
+{
+    return INTEGRAL(f32v, "vrndscaleps", a, rounding);
+}
+INLINE f64v integral_f64(f64v a, enum rounding rounding)
+{
+    return INTEGRAL(f64v, "vrndscalepd", a, rounding);
+}
+INLINE f32v convert_from_half(u32v a) { return X86_1(f32v, "vcvtph2ps", X86_1(half_chunk, "vpmovdw", a)); }
+
+/* These can round otherwise than the host is set to. */
+#define FMA_ROUNDED(a, b, c, rounding) __builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, 8 | (rounding))
+#define ROUNDED(text, a, b, rounding)                          \
+    ((rounding) == DOWNWARD ? X86_2(text " %{rd-sae%},", a, b) \
+     : (rounding) == UPWARD ? X86_2(text " %{ru-sae%},", a, b) \
+                            : X86_2(text " %{rz-sae%},", a, b))
+
+/* The bits of a chunk's lanes, at their place in a warp's mask; and back. */
+INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)
+{
+    return (uint32_t)__builtin_ia32_cmpd512_mask((i32v)truth, (i32v){0}, 4, 0xffff) << CHUNK_LANES * chunk;
+}
+
+INLINE u32v in_lanes(uint32_t lanes, uint32_t chunk, u32v inside, u32v outside)
+{
+    u32v result;
+    __asm__("vpblendmd %2, %1, %0%{%3%}"
+            : "=v"(result)
+            : "v"(outside), "v"(inside), "Yk"((uint16_t)(lanes >> CHUNK_LANES * chunk)));
+    return result;
+}
+
+/* From two chunks. Only the low bits of an index count. */
+INLINE u32v pick(u32v first, u32v second, u32v index)
+{
+    __asm__("vpermt2d %2, %1, %0" : "+v"(first) : "v"(index), "v"(second));
+    return first;
+}
+
+/* These touch the memory of the given lanes only. */
+INLINE u32v load_lanes(const uint8_t *from, uint32_t lanes, uint32_t chunk)
+{
+    u32v result;
+    __asm__("vmovdqu32 %1, %0%{%2%}%{z%}"
+            : "=v"(result)
+            : "m"(((const unaligned_chunk *)from)[chunk]), "Yk"((uint16_t)(lanes >> CHUNK_LANES * chunk)));
+    return result;
+}
+
+INLINE void store_lanes(uint8_t *to, uint32_t lanes, uint32_t chunk, u32v words)
+{
+    __asm__("vmovdqu32 %1, %0%{%2%}"
+            : "+m"(((unaligned_chunk *)to)[chunk])
+            : "v"(words), "Yk"((uint16_t)(lanes >> CHUNK_LANES * chunk)));
+}
+
+#else
+
+INLINE u32v in_lanes(uint32_t lanes, uint32_t chunk, u32v inside, u32v outside)
+{
+    return where((u32v)((splat(lanes) & splat(1) << lane_numbers(chunk)) == 0), outside, inside);
+}
+
+#if CHUNK_LANES == 8
+
+INLINE f32v fma_f32(f32v a, f32v b, f32v c) { return __builtin_ia32_vfmaddps256(a, b, c); }
+INLINE f32v integral_f32(f32v a, enum rounding rounding) { return INTEGRAL(f32v, "vroundps", a, rounding); }
+INLINE f64v integral_f64(f64v a, enum rounding rounding) { return INTEGRAL(f64v, "vroundpd", a, rounding); }
+
+INLINE f32v convert_from_half(u32v a)
+{
+    return X86_1(f32v, "vcvtph2ps", X86_2("vpackusdw", half_of(a & 0xffff, 0), half_of(a & 0xffff, 1)));
+}
+
+INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)
+{
+    return (uint32_t)__builtin_ia32_movmskps256((f32v)truth) << CHUNK_LANES * chunk;
+}
+
+INLINE u32v pick(u32v first, u32v second, u32v index)
+{
+    return choose(index << 28, X86_2("vpermd", index, second), X86_2("vpermd", index, first));
+}
+
+#else
+
+INLINE u32v min_unsigned(u32v a, u32v b) { return where((u32v)(a < b), a, b); }
+INLINE u32v max_unsigned(u32v a, u32v b) { return where((u32v)(a < b), b, a); }
+INLINE u32v min_signed(u32v a, u32v b) { return where((u32v)((i32v)a < (i32v)b), a, b); }
+INLINE u32v max_signed(u32v a, u32v b) { return where((u32v)((i32v)a < (i32v)b), b, a); }
+INLINE u64v multiply_low_halves(u64v a, u64v b, bool is_signed)
+{
+    return is_signed ? (u64v)(((i64v)(a << 32) >> 32) * ((i64v)(b << 32) >> 32))
+                     : (a & UINT32_MAX) * (b & UINT32_MAX);
+}
+
+INLINE f32v fma_f32(f32v a, f32v b, f32v c) { BY_ELEMENT(f32v, __builtin_fmaf(a[k], b[k], c[k])); }
+INLINE f32v sqrt_f32(f32v a) { BY_ELEMENT(f32v, __builtin_sqrtf(a[k])); }
+
+/* A NaN result is the first NaN operand, quietened, or else the default one. */
+INLINE f64v with_first_nan(f64v result, f64v a, f64v b, f64v c)
+{
+    u32v nan = (u32v)((u64v){0} + 0xfff8000000000000u);
+    nan = where((u32v)(a != a), (u32v)a, where((u32v)(b != b), (u32v)b, where((u32v)(c != c), (u32v)c, nan)));
+    return (f64v)where((u32v)(result != result), (u32v)((u64v)nan | 1ull << 51), (u32v)result);
+}
+
+INLINE f64v add_f64(f64v a, f64v b) { return with_first_nan(a + b, a, b, b); }
+INLINE f64v subtract_f64(f64v a, f64v b) { return with_first_nan(a - b, a, b, b); }
+INLINE f64v multiply_f64(f64v a, f64v b) { return with_first_nan(a * b, a, b, b); }
+INLINE f64v divide_f64(f64v a, f64v b) { return with_first_nan(a / b, a, b, b); }
+INLINE f64v sqrt_f64(f64v a)
+{
+    return with_first_nan((f64v){__builtin_sqrt(a[0]), __builtin_sqrt(a[1])}, a, a, a);
+}
+INLINE f64v fma_f64(f64v a, f64v b, f64v c)
+{
+    return with_first_nan((f64v){__builtin_fma(a[0], b[0], c[0]), __builtin_fma(a[1], b[1], c[1])}, a, b, c);
+}
+
+INLINE double integral(double a, enum rounding rounding)
+{
+    return rounding == TO_NEAREST ? __builtin_rint(a)
+           : rounding == DOWNWARD ? __builtin_floor(a)
+           : rounding == UPWARD   ? __builtin_ceil(a)
+                                  : __builtin_trunc(a);
+}
+
+INLINE f32v integral_f32(f32v a, enum rounding rounding)
+{
+    BY_ELEMENT(f32v, (float)integral(a[k], rounding));
+}
+INLINE f64v integral_f64(f64v a, enum rounding rounding)
+{
+    return with_first_nan((f64v){integral(a[0], rounding), integral(a[1], rounding)}, a, a, a);
+}
+
+INLINE f64v to_doubles(f32v a, uint32_t half) { BY_ELEMENT(f64v, a[2 * half + k]); }
+INLINE f64v signed_to_doubles(u32v a, uint32_t half) { BY_ELEMENT(f64v, (int32_t)a[2 * half + k]); }
+INLINE f32v to_singles(f64v first, f64v second) { return (f32v){first[0], first[1], second[0], second[1]}; }
+INLINE u32v doubles_to_signed(f64v first, f64v second)
+{
+    return (u32v)(i32v){first[0], first[1], second[0], second[1]};
+}
+
+INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)
+{
+#ifdef __SSE2__
+    return (uint32_t)__builtin_ia32_movmskps((f32v)truth) << CHUNK_LANES * chunk;
+#else
+    const u32v bits = truth & splat(1) << lane_numbers(chunk);
+    return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+}
+
+#endif
+#endif
+
+INLINE u32v truth_of(uint32_t lanes, uint32_t chunk) { return in_lanes(lanes, chunk, splat(~0u), splat(0)); }
+
+INLINE u32v multiply_high(u32v a, u32v b, bool is_signed)
+{
+    const u64v even = multiply_low_halves((u64v)a, (u64v)b, is_signed);
+    const u64v odd = multiply_low_halves((u64v)a >> 32, (u64v)b >> 32, is_signed);
+    return (u32v)(even >> 32 | odd >> 32 << 32);
+}
+
+/* From a whole row. An index is below 32. */
+INLINE u32v pick_lane(const u32v row[CHUNKS], u32v index)
+{
+#if CHUNK_LANES == 16
+    return pick(row[0], row[1], index);
+#elif CHUNK_LANES == 8
+    return choose(index << 27, pick(row[2], row[3], index), pick(row[0], row[1], index));
+#else
+    BY_ELEMENT(u32v, ((const uint32_t *)row)[index[k]]);
+#endif
+}

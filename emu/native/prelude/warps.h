@@ -1,0 +1,69 @@
+/* A warp as generated code sees it. The generator defines the offset of each field that is named here, and
+ * every function has the variables `warp`, `ops`, `host` and `active`. */
+
+#define FIELD(type, base, offset) (*(type *)((base) + (offset)))
+#define ROW(at) ((u32v *)(warp + (at)))
+#define WORD(at) FIELD(uint32_t, warp, at)
+#define BLOCK FIELD(uint8_t *, warp, WARP_BLOCK)
+#define BLOCK_ID(axis) FIELD(uint32_t, BLOCK, BLOCK_IDS + 4 * (axis))
+#define OP(number) ((const struct op *)(ops + OP_BYTES * (number)))
+
+/* Has the interpreter go on at an op. */
+#define LEAVE_AT(number)   \
+    do {                   \
+        next = OP(number); \
+        goto leave;        \
+    } while (0)
+
+/* Runs one op by its handler. */
+#define CALL(number)                                                                                  \
+    do {                                                                                              \
+        if (UNLIKELY((next = host->call((struct warp *)warp, OP(number), active)) != OP(number + 1))) \
+            goto stop;                                                                                \
+    } while (0)
+
+/* Lanes that wait further on in the code become paths of the warp. */
+#define PARK(number, lanes) \
+    if (lanes)              \
+    host->add_ready((struct warp *)warp, OP(number), lanes)
+
+INLINE void set_active(uint8_t *warp, uint32_t lanes)
+{
+    WORD(WARP_ACTIVE) = lanes;
+    WORD(WARP_IDLE) = WORD(WARP_LIVE) & ~lanes;
+}
+
+/* What lane 0 would have, if the lanes of a row differ by `stride`. */
+INLINE uint32_t base_of(const u32v *row, uint32_t lanes, uint32_t stride)
+{
+    const uint32_t lane = first_lane(lanes | 1u << 31);
+    return ((const uint32_t *)row)[lane] - lane * stride;
+}
+
+/* The lanes that do not have what compiled code assumes. */
+INLINE uint32_t lanes_off_line(const u32v *row, uint32_t base, uint32_t stride, uint32_t zeros)
+{
+    uint32_t wrong = base & zeros ? ALL_LANES : 0;
+    EACH_CHUNK (i)
+        wrong |= lanes_where((u32v)(row[i] != lane_numbers(i) * stride + base), i);
+    return wrong;
+}
+
+#define LOAD_SCALAR(variable, at, lanes, stride, zeros) \
+    variable = base_of(ROW(at), lanes, stride);         \
+    wrong |= lanes_off_line(ROW(at), variable, stride, zeros) & (lanes)
+
+#define LOAD_PREDICATE(variable, at, lanes)        \
+    variable = WORD(at) & (lanes) ? ALL_LANES : 0; \
+    wrong |= (WORD(at) ^ variable) & (lanes)
+
+#define REGION(name)                                                                                \
+    static const struct op *name(uint8_t *warp, const uint8_t *ops, const struct native_host *host, \
+                                 uint32_t number)
+
+/* `spare` is for the operands of functions that take rows. */
+#define REGION_VARIABLES(spare_rows)                                    \
+    uint8_t *const caches = FIELD(uint8_t *, warp, WARP_BOUNDS_CACHES); \
+    uint32_t active = WORD(WARP_ACTIVE), wrong = 0;                     \
+    const struct op *next;                                              \
+    u32v spare[spare_rows * CHUNKS]

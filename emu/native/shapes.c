@@ -1,0 +1,304 @@
+/* Finds the values that are uniform or affine in the lane, and the segments where lanes may be parked. Each
+ * depends on the other: a branch on a varying value parks lanes, and a value that changes while parked lanes
+ * hold it varies. Compiled code checks the shapes as it is entered, so nothing else is assumed of a warp. */
+#include "emu/isa/warp/linear.h"
+#include "emu/isa/warp/special.h"
+#include "emu/native/plan.h"
+
+enum { LANE_BITS = 5 };
+
+static const struct shape uniform = {0};
+
+struct shape shape_of(struct plan *plan, const struct value *value)
+{
+    struct facts *facts = facts_of(plan, value);
+    if (!facts->has_shape)
+        facts->shape = VARYING;
+    facts->has_shape = true;
+    return facts->shape;
+}
+
+static uint32_t trailing_zeros(struct shape shape)
+{
+    return ~shape.zeros ? (uint32_t)__builtin_ctz(~shape.zeros) : 32;
+}
+static uint32_t low_bits(uint32_t count) { return count < 32 ? (1u << count) - 1 : UINT32_MAX; }
+
+/* The bits that hold the lane's number, if the base is clear there; else 0. */
+static uint32_t lane_field(struct shape shape)
+{
+    const uint32_t field = shape.stride * (WARP_SIZE - 1);
+    const bool fits = !(shape.stride & (shape.stride - 1)) && shape.stride <= 1u << (32 - LANE_BITS);
+    return !shape.varies && fits && (shape.zeros & field) == field ? field : 0;
+}
+
+static struct shape sum(struct shape a, struct shape b)
+{
+    const uint32_t common = a.zeros & b.zeros;
+    const bool may_carry = (a.zeros | b.zeros) != UINT32_MAX;
+    const struct shape total = {a.varies || b.varies, a.stride + b.stride, common};
+    return (struct shape){total.varies, total.stride, may_carry ? low_bits(trailing_zeros(total)) : common};
+}
+
+static struct shape scaled(struct shape a, uint32_t factor)
+{
+    const uint32_t shift = factor ? (uint32_t)__builtin_ctz(factor) : 32;
+    const bool only_shifts = factor && !(factor & (factor - 1));
+    return (struct shape){a.varies, a.stride * factor,
+                          only_shifts ? ~(~a.zeros << shift) : low_bits(trailing_zeros(a) + shift)};
+}
+
+static struct shape product(struct plan *plan, const struct value *a, const struct value *b)
+{
+    const struct shape x = shape_of(plan, a), y = shape_of(plan, b);
+    if (a->kind == VALUE_CONSTANT || b->kind == VALUE_CONSTANT)
+        return b->kind == VALUE_CONSTANT ? scaled(x, b->constant) : scaled(y, a->constant);
+    return (struct shape){!is_uniform(x) || !is_uniform(y), 0,
+                          low_bits(trailing_zeros(x) + trailing_zeros(y))};
+}
+
+static struct shape shifted_right(struct shape a, uint32_t count, bool is_signed)
+{
+    const uint32_t field = lane_field(a);
+    const uint32_t zeros = is_signed ? (uint32_t)((int32_t)a.zeros >> count) : ~(~a.zeros >> count);
+    if (!is_uniform(a) && (!field || (is_signed && field >> 31)))
+        return VARYING;
+    if (!(field >> count))
+        return (struct shape){.zeros = zeros};
+    return (struct shape){(field & low_bits(count)) != 0, a.stride >> count, zeros};
+}
+
+/* Of and, or or xor, with `a` the operand that is not uniform if either is. */
+static struct shape combined(struct plan *plan, enum ptx_opcode opcode, const struct value *a,
+                             const struct value *b)
+{
+    const struct shape x = shape_of(plan, a), y = shape_of(plan, b);
+    const uint32_t field = lane_field(x), zeros = opcode == OP_and ? x.zeros | y.zeros : x.zeros & y.zeros;
+    if (!is_uniform(y) || (!is_uniform(x) && !field))
+        return VARYING;
+    if ((y.zeros & field) == field)
+        return (struct shape){false, opcode == OP_and ? 0 : x.stride, zeros};
+    const bool keeps_field = opcode == OP_and && b->kind == VALUE_CONSTANT && (b->constant & field) == field;
+    return (struct shape){!keeps_field, x.stride, zeros};
+}
+
+/* Of the low word of integer arithmetic. */
+static struct shape arithmetic_shape(struct plan *plan, const struct insn *insn)
+{
+    struct value *const *sources = insn->sources;
+    const struct value *a = sources[0],
+                       *b = sources[insn->source_count > 1 ? 1 + (insn->wide_operands & 1) : 0];
+    const struct shape x = shape_of(plan, a);
+    const bool is_shift = b->kind == VALUE_CONSTANT && b->constant < 32, is_word = !insn->wide_operands;
+    switch (insn->ptx.opcode) {
+    case OP_mov: return x;
+    case OP_add: return sum(x, shape_of(plan, b));
+    case OP_sub: return sum(x, scaled(shape_of(plan, b), UINT32_MAX));
+    case OP_mul_lo:
+    case OP_mul_wide: return product(plan, a, b);
+    case OP_mad_lo:
+    case OP_mad_wide:
+        return sum(product(plan, a, b), shape_of(plan, sources[insn->wide_operands & 1 ? 4 : 2]));
+    case OP_shl:
+    case OP_shl_wide: return is_shift ? scaled(x, 1u << b->constant) : VARYING;
+    case OP_shr:
+        return is_shift && is_word ? shifted_right(x, b->constant, insn->ptx.type == PTX_S32) : VARYING;
+    case OP_and:
+    case OP_or:
+    case OP_xor:
+        return is_uniform(x) ? combined(plan, insn->ptx.opcode, b, a)
+                             : combined(plan, insn->ptx.opcode, a, b);
+    default: return VARYING;
+    }
+}
+
+static bool sources_are_uniform(struct plan *plan, const struct insn *insn, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (!is_uniform(shape_of(plan, insn->sources[i])))
+            return false;
+    return true;
+}
+
+static struct shape computed_shape(struct plan *plan, const struct insn *insn, uint32_t result)
+{
+    const bool is_arithmetic = insn->kind == INSN_COMPUTE && !result && !insn->ptx.modifiers.classes &&
+                               ptx_type_in(insn->ptx.type, T_INT32 | T_INT64 | T(B32) | T(B64)) &&
+                               !insn->results[0]->is_predicate;
+    const struct shape shape = is_arithmetic ? arithmetic_shape(plan, insn) : VARYING;
+    return !shape.varies ? shape : sources_are_uniform(plan, insn, insn->source_count) ? uniform : VARYING;
+}
+
+static struct shape special_shape(const struct plan *plan, const struct insn *insn)
+{
+    enum { MOST_THREADS = 1024 };
+    const bool is_x = !insn->special.word;
+    switch (insn->special.id) {
+    case SPECIAL_TID:
+        return !plan->whole_warps ? VARYING
+                                  : (struct shape){false, is_x, ~(MOST_THREADS - (is_x ? WARP_SIZE : 1u))};
+    case SPECIAL_NTID: return (struct shape){.zeros = plan->whole_warps && is_x ? WARP_SIZE - 1 : 0};
+    case SPECIAL_LANEID: return (struct shape){false, 1, UINT32_MAX};
+    case SPECIAL_LANEMASK: return VARYING;
+    default: return uniform;
+    }
+}
+
+static struct shape linear_shape(struct plan *plan, const struct insn *insn)
+{
+    struct shape term = {.zeros = UINT32_MAX};
+    for (uint32_t axis = 0; axis < 3; axis++)
+        term.zeros &= low_bits(trailing_zeros(shape_of(plan, insn->sources[SOURCE_FACTORS + axis])));
+    const struct shape shape = sum(shape_of(plan, insn->sources[SOURCE_BY_THREAD]), term);
+    return shape.varies ? VARYING : shape;
+}
+
+/* One address of local memory is another word for each lane. */
+static bool loads_one_value(struct plan *plan, const struct insn *load)
+{
+    const enum ptx_space space = load->ptx.modifiers.space;
+    return (space == PTX_GLOBAL || space == PTX_SHARED || space == PTX_CONST) && !is_strong(load) &&
+           sources_are_uniform(plan, load, SOURCE_DATA);
+}
+
+static struct shape collective_shape(struct plan *plan, const struct insn *insn, uint32_t result)
+{
+    const enum ptx_opcode opcode = insn->ptx.opcode;
+    const struct value *bounds = opcode == OP_shfl ? insn->sources[SOURCE_C] : NULL;
+    const bool broadcasts = bounds && insn->ptx.modifiers.mode == PTX_SHUFFLE_IDX &&
+                            bounds->kind == VALUE_CONSTANT && bounds->constant == WARP_SIZE - 1 &&
+                            is_uniform(shape_of(plan, insn->sources[SOURCE_B]));
+    const bool agrees = opcode == OP_vote || (opcode == OP_redux && result == RESULT_VALUE) || broadcasts;
+    return names_all_lanes(insn) && agrees ? uniform : VARYING;
+}
+
+struct shape shape_of_result(struct plan *plan, const struct insn *insn, uint32_t result)
+{
+    switch (insn->kind) {
+    case INSN_COMPUTE:
+    case INSN_CARRY: return computed_shape(plan, insn, result);
+    case INSN_SPECIAL: return special_shape(plan, insn);
+    case INSN_LINEAR: return linear_shape(plan, insn);
+    case INSN_ARGUMENT: return uniform;
+    case INSN_LOAD: return loads_one_value(plan, insn) ? uniform : VARYING;
+    case INSN_COLLECTIVE: return collective_shape(plan, insn, result);
+    default: return VARYING;
+    }
+}
+
+void plan_invariant_shapes(struct plan *plan)
+{
+    for (const struct op *op = plan->kernel->setup; op->insn; op++)
+        for (uint32_t i = 0; i < op->insn->result_count; i++)
+            facts_of(plan, op->insn->results[i])->shape = shape_of_result(plan, op->insn, i);
+}
+
+/* Makes room in a value's shape for another. Returns whether that changed it. */
+static bool widen(struct facts *facts, struct shape other)
+{
+    const struct shape old = facts->shape;
+    const bool is_first = !facts->has_shape;
+    facts->has_shape = true;
+    if (is_first || old.varies) {
+        facts->shape = is_first ? other : old;
+        return is_first;
+    }
+    facts->shape.zeros &= other.zeros;
+    /* A counter would lose its upper zeros one round at a time. */
+    if (facts->shape.zeros != old.zeros)
+        facts->shape.zeros = low_bits(trailing_zeros(facts->shape));
+    if (other.varies || other.stride != old.stride)
+        facts->shape = VARYING;
+    return facts->shape.varies || facts->shape.zeros != old.zeros;
+}
+
+bool diverges(struct plan *plan, const struct segment *segment)
+{
+    const struct insn *last = last_step(plan, segment)->insn;
+    return (segment->ending == ENDS_BRANCHING || last->kind == INSN_SWITCH) &&
+           !is_uniform(shape_of(plan, last->sources[0]));
+}
+
+/* Lanes that wait after a loop do so for all of it. */
+static bool park(struct plan *plan, uint32_t target, uint32_t from)
+{
+    struct segment *segments = plan->segments.items;
+    if (segments[target].parked_from <= from)
+        return false;
+    for (uint32_t i = target; i-- > from; plan->effort_left--)
+        for (uint32_t k = 0; k < segments[i].successor_count; k++)
+            from = (uint32_t)min_u64(from, segments[i].successors[k]);
+    segments[target].parked_from = from;
+    return true;
+}
+
+/* Lanes are parked where others go elsewhere, or where parked ones come first. */
+static bool park_successors(struct plan *plan, uint32_t index)
+{
+    const struct segment *segments = plan->segments.items, *segment = &segments[index];
+    const bool is_divergent = diverges(plan, segment);
+    uint32_t lowest = index + 1;
+    for (uint32_t k = 0; k < segment->successor_count; k++)
+        lowest = (uint32_t)min_u64(lowest, segment->successors[k]);
+    bool changed = false;
+    for (uint32_t k = 0; k < segment->successor_count; k++) {
+        const uint32_t target = segment->successors[k];
+        bool waits = is_divergent && target > lowest && target > index;
+        for (uint32_t between = index + 1; between < target && !waits; between++, plan->effort_left--)
+            waits = may_be_parked(&segments[between], index);
+        changed |= waits && park(plan, target, is_divergent ? lowest : index + 1);
+    }
+    return changed;
+}
+
+static bool widen_results(struct plan *plan, const struct step *step)
+{
+    bool changed = false;
+    for (uint32_t i = 0; i < step->insn->result_count; i++)
+        changed |= widen(facts_of(plan, step->insn->results[i]), shape_of_result(plan, step->insn, i));
+    return changed;
+}
+
+/* One variable cannot hold what the running lanes compute and what parked ones keep. */
+static bool widen_what_parked_lanes_hold(struct plan *plan, const struct segment *parked)
+{
+    bool changed = false;
+    if (parked->parked_from == NEVER_PARKED)
+        return false;
+    for (uint32_t at = plan->segments.items[parked->parked_from].first_step; at < parked->first_step; at++) {
+        const struct insn *insn = plan->steps.items[at].insn;
+        plan->effort_left--;
+        for (uint32_t i = 0; i < insn->result_count; i++)
+            if (insn->results[i]->kind == VALUE_REGISTER &&
+                set_has(parked->live, facts_of(plan, insn->results[i])))
+                changed |= widen(facts_of(plan, insn->results[i]), VARYING);
+    }
+    return changed;
+}
+
+bool plan_shapes(struct plan *plan)
+{
+    enum { EFFORT_PER_STEP = 16 };
+    struct segment *segments = plan->segments.items;
+    /* The row of a value that is not yet written may hold anything. */
+    for (size_t i = 0; i < plan->in_sets.count; i++)
+        if (set_has(segments[0].live, plan->in_sets.items[i]))
+            widen(plan->in_sets.items[i], VARYING);
+    for (bool changed = true; changed && plan->effort_left > 0;) {
+        changed = false;
+        plan->effort_left -= (int64_t)(EFFORT_PER_STEP * plan->steps.count);
+        for (size_t i = 0; i < plan->steps.count; i++)
+            changed |= widen_results(plan, &plan->steps.items[i]);
+        for (uint32_t i = 0; i < plan->segments.count && plan->effort_left > 0; i++) {
+            changed |= park_successors(plan, i);
+            changed |= widen_what_parked_lanes_hold(plan, &segments[i]);
+        }
+    }
+    /* A function may be called by some of a warp's lanes. */
+    uint32_t earliest = plan->routine->link ? 0 : NEVER_PARKED;
+    for (uint32_t i = (uint32_t)plan->segments.count; i--;) {
+        segments[i].is_converged = earliest > i;
+        earliest = (uint32_t)min_u64(earliest, segments[i].parked_from);
+    }
+    return plan->effort_left > 0;
+}

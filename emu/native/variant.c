@@ -1,0 +1,90 @@
+#include "emu/native/variant.h"
+
+#include "emu/memory/observed_access.h"
+
+/* A vector handler goes on to the next op by itself, so that op's handler is replaced too, and returns. */
+static const struct op *call(struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    handler *const run = interpreted_handler(warp->launch->kernel, op);
+    warp->active = lanes;
+    warp->idle = warp->live & ~lanes;
+    warp->stop_at = op + 1;
+    const struct op *next;
+    do
+        next = run(warp, op);
+    while (next == op); /* it has filled its bounds cache */
+    warp->stop_at = NULL;
+    return next;
+}
+
+static const struct op *next_path(struct warp *warp) { return warp_switch(warp); }
+
+static bool take_paths(struct warp *warp, uint32_t end, const uint32_t *places, uint32_t count,
+                       uint32_t *lanes)
+{
+    const struct op *ops = warp->launch->kernel->ops;
+    uint32_t left = warp->ready_count;
+    for (uint32_t i = 0; i < count; i++)
+        lanes[i] = left && warp->ready[left - 1].at == ops + places[i] ? warp->ready[--left].lanes : 0;
+    if (left && warp->ready[left - 1].at < ops + end)
+        return false;
+    warp->ready_count = left;
+    warp->rejoin = left ? warp->ready[left - 1].at : NO_REJOIN;
+    return true;
+}
+
+static struct checked_access access_at(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t base)
+{
+    return (struct checked_access){
+        warp, op, lanes, intent_of(op->insn), op->insn->access.size, .is_compiled = true, .base = base};
+}
+
+static bool observe_run(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t base,
+                        uint32_t stride)
+{
+    struct checked_access access = access_at(warp, op, lanes, base);
+    access.stride = stride;
+    return observe_checked_access(&access);
+}
+
+static bool observe_lanes(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t base,
+                          const uint32_t *offsets, uint64_t range)
+{
+    struct checked_access access = access_at(warp, op, lanes, base);
+    access.offsets = offsets;
+    access.least = (uint32_t)range;
+    access.greatest = (uint32_t)(range >> 32);
+    return observe_checked_access(&access);
+}
+
+static const struct native_host host = {call,       warp_add_ready, next_path,
+                                        take_paths, observe_run,    observe_lanes};
+
+static const struct op *enter(struct warp *warp, const struct op *op)
+{
+    const struct emu_kernel *kernel = warp->launch->kernel;
+    const uint32_t number = (uint32_t)(op - kernel->ops);
+    if (op == warp->stop_at)
+        return op;
+    native_function **functions =
+        atomic_load_explicit(&variant_for(warp->launch)->functions, memory_order_acquire);
+    if (functions && functions[number] && !warp->stop_at) {
+        const struct op *next =
+            functions[number]((uint8_t *)warp, (const uint8_t *)kernel->ops, &host, number);
+        if (next != op)
+            return next;
+    }
+    return kernel->handlers[number](warp, op);
+}
+
+void variant_install(struct native_variant *variant, const struct native_entry *entries)
+{
+    const struct emu_kernel *kernel = variant->kernel;
+    native_function **functions = must_calloc(kernel->op_count, sizeof *functions);
+    for (const struct native_entry *entry = entries; entry->number; entry++) {
+        if (entry->function)
+            functions[entry->number] = entry->function;
+        ((struct op *)kernel->ops)[entry->number].run = enter;
+    }
+    variant->functions = functions;
+}

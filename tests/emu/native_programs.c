@@ -1,0 +1,236 @@
+/* Seeded programs that compiled code and the interpreter must run alike, to the order of their atomics and
+ * the count of their clocks. They are full of what the native tier reasons about: values that are uniform or
+ * affine, branches and loops that do or do not diverge, and accesses of every size and pattern, some of them
+ * bad.
+ *
+ * usage: native_programs [COUNT [FIRST]] */
+#include <stdlib.h>
+#include <string.h>
+
+#include "rig.h"
+
+enum { VARIABLES = 7, STATEMENTS = 40, DEEPEST = 3, BLOCKS = 3, MOST_THREADS = 128, MEMORY_BYTES = 4096 };
+
+static uint64_t program_count = 4, first_program;
+
+struct writer {
+    struct text ptx;
+    uint64_t seed;
+    uint32_t labels, statements_left;
+};
+
+static uint32_t below(struct writer *w, uint32_t bound) { return (uint32_t)(next_random(&w->seed) % bound); }
+static uint32_t variable(struct writer *w) { return below(w, VARIABLES); }
+
+#define ONE_OF(w, ...) ((const char *[]){__VA_ARGS__}[below(w, COUNT_OF(((const char *[]){__VA_ARGS__})))])
+
+/* Into %r2, by a few steps that mostly keep it uniform or affine. */
+static void write_value(struct writer *w)
+{
+    if (below(w, 3))
+        text_printf(&w->ptx, "mov.u32 %%r2, %s;",
+                    ONE_OF(w, "%tid_x", "%tid_x", "%r0", "%laneid", "%n", "%ctaid.x", "%c0", "%c1", "96"));
+    else
+        text_printf(&w->ptx, "mov.u32 %%r2, %%v%u;", variable(w));
+    for (uint32_t steps = below(w, 4); steps; steps--) {
+        text_printf(&w->ptx, "%s",
+                    ONE_OF(w, "add.u32", "sub.u32", "mul.lo.u32", "and.b32", "or.b32", "xor.b32", "shl.b32",
+                           "shr.u32", "shr.s32"));
+        text_printf(
+            &w->ptx, " %%r2, %%r2, %s;",
+            ONE_OF(w, "1", "2", "5", "7", "27", "31", "32", "124", "-32", "%n", "%c0", "%tid_x", "%v0"));
+    }
+}
+
+static void write_condition(struct writer *w)
+{
+    write_value(w);
+    text_printf(&w->ptx, "setp.%s %%p0, %%r2, ", ONE_OF(w, "lt.s32", "ge.u32", "ne.u32", "gt.s32"));
+    text_printf(&w->ptx, "%s;", ONE_OF(w, "0", "1", "16", "40", "%n", "%v1"));
+}
+
+static void write_access(struct writer *w)
+{
+    static const char *const types[] = {"u8", "u16", "u32", "v2.u32", "v4.u32"};
+    const uint32_t log_size = below(w, 2) ? 2 : below(w, COUNT_OF(types)), v = variable(w);
+    const uint32_t place = below(w, 4);
+    const char *const space = place < 2 ? ".global" : place == 2 ? ".shared" : "";
+    write_value(w);
+    if (below(w, 4))
+        text_printf(&w->ptx, "and.b32 %%r2, %%r2, 255;");
+    text_printf(&w->ptx, "mul.wide.s32 %%rd2, %%r2, %u; add.s64 %%rd2, %%rd2, %s;", 1u << log_size,
+                place == 0   ? "%in"
+                : place == 2 ? "%shared"
+                             : "%pointer");
+    char data[48];
+    snprintf(data, sizeof data,
+             log_size < 3    ? "%%v%u"
+             : log_size == 3 ? "{%%v%u, %%r4}"
+                             : "{%%r4, %%v%u, %%r5, %%r6}",
+             v);
+    if (below(w, 2))
+        text_printf(&w->ptx, "ld%s.%s %s, [%%rd2];", space, types[log_size], data);
+    else
+        text_printf(&w->ptx, "st%s.%s [%%rd2], %s;", space, types[log_size], data);
+}
+
+static void write_collective(struct writer *w, uint32_t depth)
+{
+    const uint32_t v = variable(w);
+    const char *mask = depth ? "%r3" : "-1";
+    write_condition(w);
+    text_printf(&w->ptx, "activemask.b32 %%r3;");
+    switch (below(w, 5)) {
+    case 0: text_printf(&w->ptx, "vote.sync.ballot.b32 %%v%u, %%p0, %s;", v, mask); break;
+    case 1: text_printf(&w->ptx, "match.any.sync.b32 %%v%u, %%r2, %s;", v, mask); break;
+    case 2: text_printf(&w->ptx, "redux.sync.add.u32 %%v%u, %%r2, %s;", v, mask); break;
+    default:
+        text_printf(&w->ptx, "shfl.sync.%s.b32 %%v%u|%%p0, %%r2, ", ONE_OF(w, "up", "down", "bfly", "idx"),
+                    v);
+        text_printf(&w->ptx, "%s, ", ONE_OF(w, "1", "16", "%n", "%v2"));
+        text_printf(&w->ptx, "%s, %s; @%%p0 add.u32 %%v%u, %%v%u, 1;", ONE_OF(w, "31", "0", "0x181f"), mask,
+                    v, v);
+    }
+}
+
+static void write_statements(struct writer *w, uint32_t depth, uint32_t count);
+
+/* A long one runs out of fuel, and so lets other warps in. */
+static void write_loop(struct writer *w, uint32_t depth) // NOLINT(misc-no-recursion)
+{
+    const uint32_t label = w->labels++;
+    write_value(w);
+    text_printf(&w->ptx,
+                "and.b32 %%e%u, %%r2, 3; add.u32 %%e%u, %%e%u, %u; mov.u32 %%c%u, 0;\nLOOP%u:", depth, depth,
+                depth, !depth && !below(w, 4) ? 4200 : 1, depth, label);
+    write_statements(w, depth + 1, 1 + below(w, 4));
+    if (!below(w, 3)) {
+        write_condition(w);
+        text_printf(&w->ptx, "@%%p0 bra END%u;", label);
+    }
+    text_printf(&w->ptx,
+                "add.u32 %%c%u, %%c%u, 1; setp.lt.u32 %%p0, %%c%u, %%e%u; @%%p0 bra LOOP%u;\nEND%u:", depth,
+                depth, depth, depth, label, label);
+}
+
+static void write_if(struct writer *w, uint32_t depth) // NOLINT(misc-no-recursion)
+{
+    const uint32_t label = w->labels++;
+    write_condition(w);
+    text_printf(&w->ptx, "@%%p0 bra ELSE%u;", label);
+    write_statements(w, depth + 1, 1 + below(w, 3));
+    text_printf(&w->ptx, "bra END%u;\nELSE%u:", label, label);
+    write_statements(w, depth + 1, below(w, 3));
+    text_printf(&w->ptx, "END%u:", label);
+}
+
+static void write_statements(struct writer *w, uint32_t depth, uint32_t count) // NOLINT(misc-no-recursion)
+{
+    for (; count && w->statements_left; count--) {
+        w->statements_left--;
+        const uint32_t v = variable(w), kind = below(w, depth < DEEPEST ? 20 : 15);
+        if (kind < 5) {
+            write_value(w);
+            text_printf(&w->ptx, kind < 3 ? "mov.u32 %%v%u, %%r2;" : "add.u32 %%v%u, %%v3, %%r2;", v);
+        } else if (kind < 9) {
+            write_access(w);
+        } else if (kind < 11) {
+            write_collective(w, depth);
+        } else if (kind == 11) {
+            text_printf(&w->ptx,
+                        below(w, 2) ? "atom.global.add.u32 %%v%u, [%%in], 1;" : "mov.u32 %%v%u, %%clock;", v);
+        } else if (kind == 12) {
+            text_printf(&w->ptx, "call (%%v%u), triangle, (%%v4);", v);
+        } else if (kind == 13) {
+            text_printf(&w->ptx, "%s",
+                        depth ? ONE_OF(w, "add.u64 %pointer, %in, 16;", "cvta.shared.u64 %pointer, %shared;")
+                              : "bar.sync 0;");
+        } else if (kind == 14) {
+            write_condition(w);
+            text_printf(&w->ptx,
+                        below(w, 4) ? "selp.u32 %%v%u, %%r2, %%v5, %%p0;"
+                                    : "@%%p0 st.global.u32 [%%at], %%v%u; @%%p0 exit;",
+                        v);
+        } else {
+            (kind < 18 ? write_if : write_loop)(w, depth);
+        }
+        text_printf(&w->ptx, "\n");
+    }
+}
+
+static struct text program_text(uint64_t program)
+{
+    struct writer w = {.seed = program << 32, .statements_left = STATEMENTS};
+    text_printf(&w.ptx, "%s",
+                PTX_HEADER
+                ".func (.reg .u32 r) triangle(.reg .u32 a) { .reg .pred p; .reg .u32 b; and.b32 r, a, 3; "
+                "setp.eq.u32 p, r, 0;"
+                "@p ret; sub.u32 b, r, 1; call (b), triangle, (b); add.u32 r, r, b; }\n" KERNEL_OPENING);
+    text_printf(
+        &w.ptx,
+        ".reg .b32 %%v<%u>, %%c<%u>, %%e<%u>; .reg .b64 %%shared, %%pointer; .shared .align 16 .b8 s[%u];"
+        "mov.u64 %%shared, s; mov.u64 %%pointer, %%in; mov.u32 %%c0, 0; mov.u32 %%c1, 0;"
+        "mov.u32 %%r4, %%r0; not.b32 %%r5, %%r0; mov.u32 %%r6, 6;\n",
+        VARIABLES, DEEPEST, DEEPEST, MEMORY_BYTES);
+    for (uint32_t v = 0; v < VARIABLES; v++) {
+        text_printf(&w.ptx, "mov.u32 %%v%u, ", v);
+        text_printf(&w.ptx, "%s;", ONE_OF(&w, "%n", "%r0", "%tid_x", "64"));
+    }
+    write_statements(&w, 0, STATEMENTS);
+    text_printf(&w.ptx, "add.u32 %%r2, %%r4, %%r5; add.u32 %%r2, %%r2, %%r6;");
+    for (uint32_t v = 0; v < VARIABLES; v++)
+        text_printf(&w.ptx, "mad.lo.u32 %%r2, %%r2, 31, %%v%u;", v);
+    text_printf(&w.ptx, "%s }", STORE("%r2"));
+    return w.ptx;
+}
+
+struct outcome {
+    uint32_t words[BLOCKS * MOST_THREADS], finding_count, line, thread;
+    uint8_t memory[MEMORY_BYTES];
+    enum emu_status status;
+};
+
+static void run(enum emu_native native, uint64_t program, const char *ptx, struct outcome *outcome)
+{
+    static const uint32_t lanes[] = {16, 8, 16, 4}, threads[] = {MOST_THREADS, 64, 80};
+    struct rig rig;
+    rig_open(&rig, (struct emu_settings){.native = native,
+                                         .native_lanes = lanes[program % COUNT_OF(lanes)],
+                                         .keep_going = true});
+    rig_load_text(&rig, ptx);
+    const uint64_t out = rig_allocate(&rig, sizeof outcome->words), in = rig_allocate(&rig, MEMORY_BYTES);
+    for (uint32_t i = 0; i < MEMORY_BYTES; i++)
+        *(uint8_t *)rig_bytes(in + i) = (uint8_t)(i % 4 ? i % 61 == 0 : i * 7);
+    outcome->status =
+        rig_launch(&rig, BLOCKS, threads[program % COUNT_OF(threads)], out, in, (uint32_t)program % 5);
+    memcpy(outcome->words, rig_bytes(out), sizeof outcome->words);
+    memcpy(outcome->memory, rig_bytes(in), MEMORY_BYTES);
+    outcome->finding_count = rig.finding_count;
+    outcome->line = rig.first.line;
+    outcome->thread = rig.first.thread;
+    rig_close(&rig);
+}
+
+static void compiled_code_does_what_the_interpreter_does(void **state)
+{
+    (void)state;
+    for (uint64_t program = first_program; program < first_program + program_count; program++) {
+        struct text ptx = program_text(program);
+        static struct outcome interpreted, compiled;
+        run(EMU_NATIVE_NEVER, program, ptx.chars, &interpreted);
+        run(EMU_NATIVE_ALWAYS, program, ptx.chars, &compiled);
+        assert_int_equal(interpreted.status, EMU_OK);
+        if (memcmp(&interpreted, &compiled, sizeof compiled) != 0)
+            fail_msg("program %u, with %u findings against %u:\n%s", (unsigned)program,
+                     compiled.finding_count, interpreted.finding_count, ptx.chars);
+        text_free(&ptx);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    program_count = argc > 1 ? strtoull(argv[1], NULL, 10) : program_count;
+    first_program = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
+    const struct CMUnitTest tests[] = {cmocka_unit_test(compiled_code_does_what_the_interpreter_does)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
