@@ -98,7 +98,7 @@ enum emu_memory_kind {
 struct emu_buffer {
     enum emu_memory_kind kind;
     uint64_t start, size;
-    uint8_t *bytes; /* where the host reaches it; equals `start` if the user's host code can too */
+    uint8_t *bytes; /* where we reach it; the user's code has pinned and managed memory at `start` */
     struct emu_device *device;
     uint32_t flags; /* the allocator's own; for a variable, its ptx_type */
 };

@@ -22,4 +22,8 @@ bool emu_sees_every_write(uint64_t address);
  * until another wakes it. Otherwise a number that is the same later only if none has run in between. */
 uint64_t emu_quiescence_digest(void);
 
+/* Whether the caller is the only thread of the program's that can run, until it wakes another; and no
+ * debugger traces it. Not for two threads at once. */
+bool emu_runs_alone(void);
+
 #endif

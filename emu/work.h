@@ -29,6 +29,7 @@ void emu_predecessors_clear(struct emu_predecessors *set);
 struct emu_work {
     struct emu_predecessors predecessors; /* the engine adds the work itself, and any that it starts */
     uint64_t settled; /* work up to this number precedes all that has yet to finish or be submitted */
+    void *tool_state; /* for the one tool that follows work from its submission */
 };
 
 /* If not, work needs no `struct emu_work`. */

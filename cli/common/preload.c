@@ -146,6 +146,9 @@ bool preload_runtime(struct arena *arena, const char *scratch)
     if (getenv("PATH"))
         prepend("PATH", arena_printf(arena, "%s/bin", folder));
 
+    /* So that an allocator of the program's can declare its pools to us. */
+    setenv("NVTX_INJECTION64_PATH", arena_printf(arena, "%s/%s", folder, libraries[0]), false);
+
     keep_ptx_in_builds(arena);
     prepare_python(arena, folder, scratch);
 

@@ -4,6 +4,7 @@
 
 #include "emu/ir/kernel.h"
 #include "emu/memory/access.h"
+#include "emu/memory/kept_access.h"
 #include "emu/memory/observed_access.h"
 #include "emu/state/child_launches.h"
 #include "emu/state/cluster.h"

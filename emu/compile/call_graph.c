@@ -329,11 +329,13 @@ static void gather_locals(struct compiler *compiler)
             continue;
         struct routine *owner =
             routine_of(compiler, variable->function ? variable->function : kernel->info.function);
+        if (!owner->locals)
+            owner->locals_on_stack = owner->recursive || local_may_escape(compiler, owner->function);
         placement->next_local = owner->locals;
         owner->locals = placement;
         const uint64_t room =
             align_up(variable->size, FRAME_ALIGN) + (variable->align > FRAME_ALIGN ? variable->align : 0);
-        if (owner->recursive) {
+        if (owner->locals_on_stack) {
             kernel->recursive_bytes =
                 (uint32_t)min_u64(kernel->recursive_bytes + room + FRAME_ALIGN, OFFSET_MASK);
             owner->recursive_bytes = (uint32_t)min_u64(owner->recursive_bytes + room, OFFSET_MASK);
@@ -355,7 +357,7 @@ static void place_locals(struct compiler *compiler)
     for (size_t i = 0; i < kernel->routines.count; i++) {
         const struct routine *routine = kernel->routines.items[i];
         uint64_t end = 4ull * routine->first_slot[POOL_LOCAL];
-        for (struct placement *local = routine->locals; local && !routine->recursive;
+        for (struct placement *local = routine->locals; local && !routine->locals_on_stack;
              local = local->next_local) {
             end = align_up(end, max_u64(local->variable->align, FRAME_ALIGN));
             local->address =
@@ -366,7 +368,7 @@ static void place_locals(struct compiler *compiler)
     /* With the tags that whole variables have left. */
     for (size_t i = kernel->routines.count; i--;) {
         struct routine *routine = kernel->routines.items[i];
-        for (const struct placement *local = routine->locals; local && !routine->recursive;
+        for (const struct placement *local = routine->locals; local && !routine->locals_on_stack;
              local = local->next_local)
             if (is_depot(local->variable))
                 divide_frame(compiler, routine, local);

@@ -29,6 +29,7 @@ struct compiler {
 
     struct ptx_checker checker;
     struct map placements, routines, constants, invariants, fixed, call_targets;
+    struct map member_arrays; /* a struct frame_part, by the statement that takes its address */
     ARRAY(struct object) objects[OBJECT_WINDOWS];
     ARRAY(struct placement *) variables;
     ARRAY(struct value *) shared_values; /* those that belong to no routine */
@@ -85,14 +86,23 @@ struct call_targets *targets_of(struct compiler *compiler, const struct call_sha
 bool takes_descriptor(enum ptx_opcode opcode);
 bool tag_may_reach_descriptor(struct compiler *compiler);
 
+/* escaping_locals.c */
+bool local_may_escape(struct compiler *compiler, const struct ptx_function *function);
+
 /* frame_parts.c */
 struct frame_part {
     uint64_t offset, addend; /* from the depot's address: as written, and with the part's own tag */
 };
 void divide_frame(struct compiler *compiler, struct routine *routine, const struct placement *depot);
+bool takes_address_of_part(struct compiler *compiler, const struct ptx_function *function,
+                           const struct ptx_statement *statement);
 /* The part whose address the statement takes, or NULL. */
 const struct frame_part *frame_part_taken(struct compiler *compiler, const struct routine *routine,
                                           const struct ptx_statement *statement);
+
+/* member_arrays.c: adds parts for the member arrays that are indexed. */
+void tag_member_arrays(struct compiler *compiler, const struct ptx_function *function,
+                       const struct placement *depot);
 
 /* lower.c: leaves the blocks in the order of the text, which the next three rely on. */
 void lower_routine(struct compiler *compiler, struct routine *routine);

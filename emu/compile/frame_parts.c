@@ -6,8 +6,8 @@
 
 #include "emu/compile/compiler.h"
 
-static bool takes_address_of_part(struct compiler *compiler, const struct ptx_function *function,
-                                  const struct ptx_statement *statement)
+bool takes_address_of_part(struct compiler *compiler, const struct ptx_function *function,
+                           const struct ptx_statement *statement)
 {
     const struct ptx_operand *operands = statement->operands;
     if (statement->operand_count != 3 || operands[1].kind != PTX_OPERAND_REGISTER ||
@@ -37,6 +37,7 @@ void divide_frame(struct compiler *compiler, struct routine *routine, const stru
             ARRAY_PUSH(parts, (struct frame_part){.offset = function->statements[i].operands[2].value});
     if (!parts.count)
         return;
+    tag_member_arrays(compiler, function, depot);
     qsort(parts.items, parts.count, sizeof *parts.items, by_offset);
     uint32_t count = 0;
     for (size_t i = 0; i < parts.count; i++)
@@ -62,6 +63,10 @@ void divide_frame(struct compiler *compiler, struct routine *routine, const stru
 const struct frame_part *frame_part_taken(struct compiler *compiler, const struct routine *routine,
                                           const struct ptx_statement *statement)
 {
+    const struct frame_part *member =
+        map_get(&compiler->member_arrays, (const void *)&statement, sizeof(void *));
+    if (member)
+        return member;
     if (!routine->frame_part_count || !takes_address_of_part(compiler, routine->function, statement))
         return NULL;
     const struct frame_part wanted = {.offset = statement->operands[2].value};

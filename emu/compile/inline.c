@@ -22,7 +22,7 @@ struct splice {
 static bool is_worth_copying(const struct compiler *compiler, const struct insn *insn)
 {
     const struct routine *callee = insn->kind == INSN_CALL ? insn->call->callee : NULL;
-    return callee && !callee->recursive && callee->size <= LARGEST_CALLEE &&
+    return callee && !callee->recursive && !callee->locals_on_stack && callee->size <= LARGEST_CALLEE &&
            compiler->inlined_size < MOST_COPIED;
 }
 

@@ -110,8 +110,9 @@ static void report(const struct compiler *compiler, const char *message, const s
 static void free_compiler(struct compiler *compiler)
 {
     ptx_checker_free(&compiler->checker);
-    struct map *const maps[] = {&compiler->placements, &compiler->routines, &compiler->constants,
-                                &compiler->invariants, &compiler->fixed,    &compiler->call_targets};
+    struct map *const maps[] = {&compiler->placements,   &compiler->routines, &compiler->constants,
+                                &compiler->invariants,   &compiler->fixed,    &compiler->call_targets,
+                                &compiler->member_arrays};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     for (size_t i = 0; i < OBJECT_WINDOWS; i++)

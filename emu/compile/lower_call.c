@@ -260,11 +260,12 @@ void lower_prologue(struct lowering *l)
     const struct routine *routine = l->routine;
     if (routine->function->is_kernel)
         return;
-    if ((routine->recursive && routine->locals) || routine->uses_alloca) {
+    if (routine->locals_on_stack || routine->uses_alloca) {
         l->stack_at_entry = new_register(l->compiler, l->routine, false);
         assign_value(l, l->stack_at_entry, save_stack(l));
     }
-    for (struct placement *local = routine->locals; local && routine->recursive; local = local->next_local) {
+    for (struct placement *local = routine->locals; local && routine->locals_on_stack;
+         local = local->next_local) {
         const struct ptx_variable *variable = local->variable;
         local->pointer = push_on_stack(l, wide_literal(l, local_size(variable)),
                                        (uint32_t)max_u64(variable->align, 4), variable);

@@ -135,7 +135,7 @@ struct insn {
     struct basic_block *block;
     uint32_t statement, position;
     uint32_t principal_op; /* the op that does its work; others may go before and after that */
-    uint32_t number; /* among its kernel's instructions that are not pure */
+    uint32_t number;       /* among its kernel's instructions that are not pure */
     union {
         struct access access;
         struct call_site *call;
@@ -192,8 +192,9 @@ struct routine {
     const struct ptx_function *function;
     uint32_t number, component; /* routines that can call each other share a component */
     bool recursive, uses_alloca;
-    bool called;   /* other than by calls that were inlined */
-    uint32_t size; /* in instructions, once optimised */
+    bool locals_on_stack; /* as it is recursive, or may pass out the address of one */
+    bool called;          /* other than by calls that were inlined */
+    uint32_t size;        /* in instructions, once optimised */
     uint64_t address;
     ARRAY(struct routine *) callees;
 
@@ -207,7 +208,7 @@ struct routine {
     uint32_t frame_part_count;
     uint32_t first_slot[POOL_COUNT], slot_count[POOL_COUNT];
     uint32_t live_words;
-    uint32_t recursive_bytes; /* of its local variables, if it is recursive */
+    uint32_t recursive_bytes; /* of its local variables, if they are on the stack */
     uint32_t saved_bytes;     /* the rest of ptxas's frame; 0 if that is not known */
 };
 

@@ -4,6 +4,7 @@
 
 #include "emu/memory/diagnosis.h"
 #include "emu/memory/observed_access.h"
+#include "emu/memory/pieces.h"
 #include "emu/state/cluster.h"
 #include "emu/state/lane_stack.h"
 #include "emu/state/launch.h"
@@ -78,7 +79,7 @@ static inline struct location locate_bytes(const struct warp *warp, uint32_t lan
                                                       : (struct location){0};
     const struct buffer *buffer = is_device_address(address) ? buffer_in_table(address) : buffer_at(address);
     if (!buffer || !buffer_opens_to(buffer, intent != INTENT_READ, warp->launch->keys) ||
-        !buffer_holds(buffer, address, size))
+        !buffer_holds(buffer, address, size) || !pieces_allow(buffer, address, size))
         return (struct location){0};
     warp->block->outside_events += intent == INTENT_WRITE;
     return (struct location){buffer->is.bytes + (address - buffer->is.start), 4};

@@ -16,6 +16,7 @@ enum storage_origin {
     STORAGE_BORROWED, /* stays its owner's */
     STORAGE_ALLOCATED,
     STORAGE_MAPPED,
+    STORAGE_ALIAS,  /* a second mapping of what the host has at the buffer's own address */
     STORAGE_VIEWS,  /* of the pattern */
     STORAGE_SHARED, /* with other processes */
 };
@@ -31,13 +32,14 @@ struct buffer {
     void *storage;
     uint64_t storage_size;
     enum storage_origin origin;
-    bool filled;            /* with the pattern, at the start */
-    uint64_t charge;        /* to its device's memory */
-    void *shadow;           /* an observer's own, which lasts as long as the bytes; or NULL */
-    struct buffer *next;    /* among the freed, oldest first */
-    bool pooled;            /* from emu_allocate_pooled */
-    _Atomic bool suspended; /* see emu_suspend */
-    uint32_t expected;      /* see emu_expect */
+    bool filled;             /* with the pattern, at the start */
+    uint64_t charge;         /* to its device's memory */
+    void *shadow;            /* an observer's own, which lasts as long as the bytes; or NULL */
+    struct buffer *next;     /* among the freed, oldest first */
+    bool pooled;             /* from emu_allocate_pooled */
+    _Atomic bool suspended;  /* see emu_suspend */
+    _Atomic bool has_pieces; /* see emu/pieces.h */
+    uint32_t expected;       /* see emu_expect */
 };
 
 /* A table has an entry for each granule of addresses. The last part of the space has granules so small, and a
@@ -91,6 +93,9 @@ static inline bool buffer_is_virtual(const struct buffer *buffer)
 {
     return buffer->is.start >= EMU_VIRTUAL_START && buffer->is.start < EMU_VIRTUAL_END;
 }
+
+/* The engine does not use the host's mapping of it, so a tool may protect that. */
+static inline bool buffer_has_alias(const struct buffer *buffer) { return buffer->origin == STORAGE_ALIAS; }
 
 /* Whether its bytes can change with no kernel or call of this process writing to it. */
 static inline bool buffer_has_other_writers(const struct buffer *buffer)

@@ -1,6 +1,7 @@
 #include "emu/memory/bounds_cache.h"
 
 #include "emu/memory/access.h"
+#include "emu/memory/pieces.h"
 #include "emu/state/launch.h"
 
 /* An address within a buffer or variable. */
@@ -41,12 +42,23 @@ static struct enclosing_range find_range(const struct warp *warp, const struct i
                                     &buffer->keys[writes], buffer->is.kind == EMU_MEMORY_HEAP};
 }
 
+static struct enclosing_range narrow_to_piece(struct enclosing_range found, uint64_t address)
+{
+    const struct buffer *buffer = found.bytes ? buffer_in_table(address) : NULL;
+    if (!buffer || !buffer->has_pieces)
+        return found;
+    const struct address_range piece = piece_around(buffer, address);
+    found.before = piece.end ? address - piece.start : 0;
+    found.after = piece.end ? piece.end - address : 0;
+    return found;
+}
+
 enum cache_fill bounds_cache_fill(struct bounds_cache *bounds_cache, const struct warp *warp,
                                   const struct insn *insn, uint32_t lane)
 {
     const struct access *access = &insn->access;
     const uint64_t address = lane_address(warp, insn, lane);
-    const struct enclosing_range found = find_range(warp, insn, address);
+    const struct enclosing_range found = narrow_to_piece(find_range(warp, insn, address), address);
     if (found.after < access->size || address % access->size)
         return FILL_FAILED;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "emu/host_shadow_symbols.h"
+#include "emu/memory/pieces.h"
 #include "emu/memory/wrapped_index.h"
 #include "emu/state/cluster.h"
 #include "emu/state/fault.h"
@@ -83,8 +84,11 @@ static void diagnose_object(const struct warp *warp, uint32_t lane, uint64_t add
     if (!object_holds(object, (uint32_t)address, size))
         found->kind = FINDING_OUT_OF_BOUNDS;
     if (is_dynamic_local(address) &&
-        distance_to((uint32_t)address, object->start, object->size) > OFFSET_MASK / 2)
-        found->detail = "it may point into the frame of a call that has returned";
+        distance_to((uint32_t)address, object->start, object->size) > OFFSET_MASK / 2) {
+        found->kind = FINDING_USE_AFTER_FREE;
+        found->has_buffer = false;
+        found->detail = "it seems to point into the frame of a call that has returned";
+    }
 }
 
 /* The buffer that one of the kernel's arguments points into, if that is `wanted`; or with none wanted, the
@@ -178,6 +182,8 @@ static void diagnose_global(const struct warp *warp, uint64_t address, uint32_t 
         found->kind = FINDING_USE_AFTER_FREE;
     else if (!buffer_holds(buffer, address, size))
         found->kind = FINDING_OUT_OF_BOUNDS;
+    else if (!pieces_allow(buffer, address, size))
+        found->kind = piece_describe(buffer, address, &found->buffer);
     else
         found->detail = buffer_refusal(buffer, intent != INTENT_READ, warp->launch->keys);
 }

@@ -5,6 +5,7 @@
 #include "emu/host_shadow_symbols.h"
 #include "emu/mapping.h"
 #include "emu/memory/address_space.h"
+#include "emu/memory/pieces.h"
 #include "emu/memory/storage.h"
 #include "emu/quiescence.h"
 #include "emu/state/engine.h"
@@ -82,6 +83,8 @@ static void report(struct emu_engine *engine, struct finding finding, struct tex
     struct finding_buffer description;
     if (buffer) {
         buffer_describe(buffer, &description);
+        if (buffer->has_pieces && buffer_is_live(buffer) && finding.access_size)
+            piece_describe(buffer, address, &description);
         finding.buffer = &description;
     }
     finding.message = message->chars;
@@ -228,6 +231,9 @@ uint8_t *emu_resolve_range(struct emu_engine *engine, const struct emu_range *ra
         return refuse_range(engine, range, FINDING_INVALID_ADDRESS, last, refusal);
     if (range->size > last->is.start + last->is.size - address)
         return refuse_range(engine, range, FINDING_OUT_OF_BOUNDS, last, NULL);
+    struct finding_buffer piece;
+    if (!pieces_allow(buffer, address, range->size) && !covers_heap(address, range->size))
+        return refuse_range(engine, range, piece_describe(buffer, address, &piece), buffer, NULL);
     if (range->side == EMU_HOST_SIDE && !is_host_visible(buffer->is.kind))
         return refuse_range(
             engine, range, FINDING_INVALID_ADDRESS, buffer,

@@ -105,10 +105,25 @@ static bool place(struct buffer *buffer, enum storage_origin origin, uint8_t *st
     return true;
 }
 
+static bool acquire_with_alias(struct buffer *buffer, uint64_t size)
+{
+    const int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
+    void *hosts = mmap((void *)(uintptr_t)buffer->is.start, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (hosts == MAP_FAILED)
+        return false;
+    void *alias = (uintptr_t)hosts == buffer->is.start ? mremap(hosts, 0, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    if (alias == MAP_FAILED)
+        munmap(hosts, size);
+    return alias != MAP_FAILED && place(buffer, STORAGE_ALIAS, alias, size, 0);
+}
+
 /* Anywhere, if the buffer has no start yet. */
 static bool acquire_host_visible(struct buffer *buffer, uint64_t extent)
 {
     const uint64_t needed = buffer->is.size + READ_SLACK, size = max_u64(needed, extent);
+    if (buffer->is.start && !extent && observers_need_aliases(buffer->is.device->engine) &&
+        acquire_with_alias(buffer, size))
+        return true;
     void *memory =
         pages_map((void *)(uintptr_t)buffer->is.start, size, buffer->is.start ? MAP_FIXED_NOREPLACE : 0);
     if (size == needed && size <= HUGE_PAGES_UP_TO)
@@ -244,6 +259,8 @@ void storage_release(const struct buffer *buffer)
         pool.filled_bytes -= buffer->is.size;
     if (buffer->origin == STORAGE_VIEWS)
         pattern_forget(paged_bytes(buffer));
+    if (buffer_has_alias(buffer))
+        munmap((void *)(uintptr_t)buffer->is.start, buffer->storage_size);
     const bool mapped = buffer->origin != STORAGE_ALLOCATED;
     const struct piece piece = {buffer->storage, buffer->storage_size};
     if (pool.holders)

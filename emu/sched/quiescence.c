@@ -174,7 +174,20 @@ static void count_thread(struct thread_census *census, const char *task, bool is
     census->on_semaphores += is_programs && futex && may_be_semaphore(futex);
 }
 
+enum thread_owner { THREAD_WORKER, THREAD_COMPILER, THREAD_OURS, THREAD_PROGRAMS };
+
 /* Workers are named "ptxemu", and our other threads "ptxemu-" and more. */
+static enum thread_owner owner_of(const char *task)
+{
+    char name[FILE_BYTES];
+    read_about(task, "comm", name);
+    if (strtol(task, NULL, 10) != getpid() && !strcmp(name, "ptxemu\n"))
+        return THREAD_WORKER;
+    if (!strcmp(name, NATIVE_THREAD_NAME "\n"))
+        return THREAD_COMPILER;
+    return strncmp(name, "ptxemu-", strlen("ptxemu-")) == 0 ? THREAD_OURS : THREAD_PROGRAMS;
+}
+
 static void count_threads(struct thread_census *census, bool with_workers)
 {
     DIR *tasks = opendir(TASKS);
@@ -184,14 +197,11 @@ static void count_threads(struct thread_census *census, bool with_workers)
         const long id = strtol(task->d_name, NULL, 10);
         if (!id || id == syscall(SYS_gettid))
             continue;
-        char name[FILE_BYTES];
-        read_about(task->d_name, "comm", name);
-        if (!strcmp(name, NATIVE_THREAD_NAME "\n")) /* which changes nothing but the speed of kernels */
+        const enum thread_owner owner = owner_of(task->d_name);
+        if (owner == THREAD_COMPILER) /* which changes nothing but the speed of kernels */
             continue;
-        const bool is_worker = id != getpid() && !strcmp(name, "ptxemu\n");
-        const bool is_programs = !is_worker && strncmp(name, "ptxemu-", strlen("ptxemu-")) != 0;
-        if (is_worker ? with_workers : !is_programs || !emu_host_has_gone())
-            count_thread(census, task->d_name, is_programs);
+        if (owner == THREAD_WORKER ? with_workers : owner == THREAD_OURS || !emu_host_has_gone())
+            count_thread(census, task->d_name, owner == THREAD_PROGRAMS);
     }
     if (tasks)
         closedir(tasks);
@@ -218,3 +228,36 @@ uint64_t host_quiescence_digest(uint32_t workers)
 }
 
 uint64_t emu_quiescence_digest(void) { return digest_of_threads(reach_of_handlers(), true); }
+
+static bool is_traced(void)
+{
+    char text[FILE_BYTES];
+    return !strstr(read_file("/proc/self/status", text), "TracerPid:\t0\n");
+}
+
+bool emu_runs_alone(void)
+{
+    static uint64_t our_threads; /* as last counted, of the kinds that do not end */
+    struct stat status;          /* it has a link for each thread, and two more */
+    if (is_traced() || stat(TASKS, &status) != 0)
+        return false;
+    if (status.st_nlink == 2 + our_threads + 1)
+        return true;
+    DIR *tasks = opendir(TASKS);
+    if (!tasks)
+        return false;
+    bool others_sleep = true;
+    our_threads = 0;
+    for (const struct dirent *task; others_sleep && (task = readdir(tasks));) {
+        const long id = strtol(task->d_name, NULL, 10);
+        if (!id || id == syscall(SYS_gettid))
+            continue;
+        const enum thread_owner owner = owner_of(task->d_name);
+        if (owner == THREAD_PROGRAMS)
+            others_sleep = untimed_futex_of(task->d_name) != 0;
+        else if (owner != THREAD_COMPILER)
+            our_threads++;
+    }
+    closedir(tasks);
+    return others_sleep;
+}

@@ -13,7 +13,8 @@ HANDLER(cp_async)
                    *taken = source_row(warp, op, COPY_MORE);
     const uint32_t first = first_lane(warp->active), size = source_row(warp, op, COPY_SIZE)[first];
     const struct buffer *buffer = buffer_in_table((uint64_t)high[first] << 32 | low[first]);
-    if (!buffer || !buffer_opens_to(buffer, false, warp->launch->keys) || extents_are_observed(warp))
+    if (!buffer || buffer->has_pieces || !buffer_opens_to(buffer, false, warp->launch->keys) ||
+        extents_are_observed(warp))
         return exec_cp_async(warp, op);
     const uint8_t *from[WARP_SIZE];
     EACH_LANE (lane, warp->active) {

@@ -42,6 +42,22 @@ bool emu_tracks_order(const struct emu_engine *engine)
     return each != NULL;
 }
 
+bool observers_need_aliases(const struct emu_engine *engine)
+{
+    const struct observer *each = engine->observers;
+    while (each && !each->needs_aliases)
+        each = each->next;
+    return each != NULL;
+}
+
+void emu_observe_host(struct emu_engine *engine, const struct emu_host_event *event)
+{
+    const struct emu_work_id id = event->kind == EMU_ALLOCATION_REACHED
+                                      ? work_begin(&engine->order, &event->work->predecessors)
+                                      : (struct emu_work_id){0};
+    NOTIFY(engine->observers, on_host_event, event, id);
+}
+
 void emu_observe_host_operation(struct emu_engine *engine, const struct emu_host_operation *operation)
 {
     const struct emu_work_id id = operation->work ? work_begin(&engine->order, &operation->work->predecessors)

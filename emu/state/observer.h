@@ -5,6 +5,7 @@
 #ifndef EMU_STATE_OBSERVER_H
 #define EMU_STATE_OBSERVER_H
 
+#include "emu/host_event.h"
 #include "emu/state/address.h"
 #include "emu/state/block.h"
 #include "emu/work.h"
@@ -96,7 +97,8 @@ enum program_event { PROGRAM_LOADED, PROGRAM_UNLOADING };
 struct observer {
     void *self;
     bool needs_one_worker;
-    bool needs_order; /* the host must say which work follows which (work.h) */
+    bool needs_order;   /* the host must say which work follows which (work.h) */
+    bool needs_aliases; /* it protects the host's view of pinned and managed memory: see buffer_has_alias */
 
     /* Kernels */
 
@@ -135,6 +137,8 @@ struct observer {
     void (*on_host_operation)(void *self, const struct emu_host_operation *operation, struct emu_work_id id);
     /* Its results are in memory. */
     void (*after_host_operation)(void *self, const struct emu_host_operation *operation);
+    /* `id` is 0 except for an allocation that is reached, which counts as work. */
+    void (*on_host_event)(void *self, const struct emu_host_event *event, struct emu_work_id id);
     /* The program has ended: time for a summary. */
     void (*on_finish)(void *self);
     /* The engine is being destroyed. */
@@ -164,6 +168,7 @@ struct observer {
 
 /* Before any memory is allocated or kernel decoded. The latest to be added hears of an event first. */
 void engine_add_observer(struct emu_engine *engine, struct observer *observer);
+bool observers_need_aliases(const struct emu_engine *engine);
 /* NULL if none of them watches kernels, which then run at full speed. */
 const struct observer *kernel_observers(const struct emu_engine *engine);
 uint64_t observers_shadow_size(const struct buffer *buffer, const struct emu_engine *engine);

@@ -164,6 +164,7 @@ static bool run_allocation(struct operation *operation)
         access_list_apply(&allocation->access, allocation->address);
     }
     pthread_mutex_unlock(&lock);
+    memory_observe_allocation(operation->work, allocation->address);
     emu_expect(allocation->address, false);
     counted_release(allocation->lifetime, 1);
     return true;
@@ -183,6 +184,7 @@ static bool run_free(struct operation *operation)
 {
     const struct use_operation *self = (struct use_operation *)operation;
     struct graph_allocation *allocation = self->allocation;
+    memory_observe_free(operation->work, allocation->address, "the free of a graph's memory", self->caller);
     pthread_mutex_lock(&lock);
     if (--allocation->uses_open == 0)
         emu_suspend(allocation->address, self->caller);
@@ -198,7 +200,8 @@ cudaError_t allocation_end_use(struct graph_allocation *allocation, struct strea
                     "it is already freed, or the graph that allocates it has not been launched");
         return cudaErrorInvalidValue;
     }
-    submit_use(stream, (struct use_operation){{.start = run_free}, allocation, host_stack_capture()});
+    submit_use(stream, (struct use_operation){
+                           {.start = run_free, .role = OPERATION_CHECKED}, allocation, host_stack_capture()});
     counted_release(allocation->lifetime, 1);
     return cudaSuccess;
 }

@@ -112,6 +112,7 @@ cudaError_t work_for_transfer(const struct transfer *transfer, struct work *work
     emu_expect(transfer->to.address, true);
     emu_expect(transfer->from.address, true);
     const cudaError_t error = transfer_check(transfer);
+    transfer_keep(transfer);
     work->to = end_at(transfer->to.address);
     work->from = end_at(transfer->from.address);
     emu_expect(transfer->to.address, false);

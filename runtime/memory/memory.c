@@ -11,6 +11,7 @@
 #include "runtime/process/host_memory.h"
 #include "runtime/process/peer.h"
 #include "runtime/process/process.h"
+#include "runtime/queue/stream_order.h"
 
 cudaError_t memory_allocate(struct context *context, enum emu_memory_kind kind, uint64_t size, uint32_t flags,
                             void **pointer)
@@ -99,12 +100,32 @@ static void wait_for_users(uint64_t address)
     free((void *)contexts.items);
 }
 
+void memory_observe_free(struct emu_work *work, uint64_t address, const char *call,
+                         const struct host_stack *caller)
+{
+    stream_order_observe(&(struct emu_host_event){
+        .kind = EMU_FREE_REACHED, .work = work, .address = address, .call = call, .caller = caller});
+}
+
+/* A card does not wait here at all. We do, so that a use which is still under way is judged by its order. */
+void memory_wait_before_pooled_free(uint64_t address)
+{
+    struct emu_work known = {0};
+    queue_wait_for_all_unseen(&known.predecessors);
+    memory_observe_free(&known, address, call_name(), host_stack_capture());
+    emu_predecessors_clear(&known.predecessors);
+}
+
 cudaError_t memory_free(void *pointer, uint32_t kinds)
 {
     if (!pointer)
         return cudaSuccess;
     TRY(call_check_thread());
-    wait_for_users(as_address(pointer));
+    struct emu_buffer buffer;
+    if (emu_find_buffer(as_address(pointer), &buffer) && pool_of(&buffer))
+        memory_wait_before_pooled_free(as_address(pointer));
+    else
+        wait_for_users(as_address(pointer));
     const cudaError_t earlier = context_collect(current_context());
     TRY(current_context()->sticky_error);
     TRY(memory_release(as_address(pointer), kinds, call_name(), host_stack_capture()));
@@ -121,6 +142,7 @@ struct free_operation {
 static bool run_free(struct operation *operation)
 {
     const struct free_operation *self = (struct free_operation *)operation;
+    memory_observe_free(operation->work, self->address, self->call, self->caller);
     release(self->address, 1U << EMU_MEMORY_DEVICE, self->call, self->caller);
     return true;
 }
@@ -136,7 +158,37 @@ cudaError_t memory_free_in_order(struct stream *stream, void *pointer)
         return memory_release(address, 1U << EMU_MEMORY_DEVICE, call_name(), host_stack_capture());
     pool_note_free(&buffer);
     struct free_operation *operation = must_calloc(1, sizeof *operation);
-    *operation = (struct free_operation){{.start = run_free}, address, call_name(), host_stack_capture()};
+    *operation = (struct free_operation){
+        {.start = run_free, .role = OPERATION_CHECKED}, address, call_name(), host_stack_capture()};
     queue_submit(stream->queue, &operation->operation);
     return cudaSuccess;
+}
+
+struct allocation_operation {
+    struct operation operation;
+    uint64_t address;
+};
+
+void memory_observe_allocation(struct emu_work *work, uint64_t address)
+{
+    stream_order_observe(
+        &(struct emu_host_event){.kind = EMU_ALLOCATION_REACHED, .work = work, .address = address});
+}
+
+static bool run_allocation(struct operation *operation)
+{
+    memory_observe_allocation(operation->work, ((struct allocation_operation *)operation)->address);
+    return true;
+}
+
+void memory_begin_in_order(struct stream *stream, void *pointer)
+{
+    if (!pointer || !stream_order_is_kept())
+        return;
+    stream_order_observe(
+        &(struct emu_host_event){.kind = EMU_ALLOCATION_SUBMITTED, .address = as_address(pointer)});
+    struct allocation_operation *operation = must_calloc(1, sizeof *operation);
+    *operation = (struct allocation_operation){{.start = run_allocation, .role = OPERATION_CHECKED},
+                                               as_address(pointer)};
+    queue_submit(stream->queue, &operation->operation);
 }

@@ -26,6 +26,15 @@ cudaError_t memory_release(uint64_t address, uint32_t kinds, const char *call,
 /* Frees device memory, or a pool's, when the stream gets here. */
 cudaError_t memory_free_in_order(struct stream *stream, void *pointer);
 
+/* For the race check, a pool's new memory exists only once the stream gets here. */
+void memory_begin_in_order(struct stream *stream, void *pointer);
+/* Tell the race check that a stream has reached the allocation or the free of pooled memory. */
+void memory_observe_allocation(struct emu_work *work, uint64_t address);
+void memory_observe_free(struct emu_work *work, uint64_t address, const char *call,
+                         const struct host_stack *caller);
+/* For cudaFree of such memory. */
+void memory_wait_before_pooled_free(uint64_t address);
+
 static inline bool is_managed(const struct emu_buffer *buffer)
 {
     return buffer->kind == EMU_MEMORY_MANAGED || buffer->kind == EMU_MEMORY_MANAGED_VARIABLE;

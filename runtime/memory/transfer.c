@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "emu/mapping.h"
+#include "runtime/memory/host_frees.h"
 #include "runtime/memory/memory.h"
 #include "runtime/process/call.h"
 #include "runtime/process/host_memory.h"
@@ -209,6 +210,8 @@ static bool enqueue(struct stream *stream, const struct transfer *transfer, bool
         move_rows(&staging, operation->staged, as_pointer(transfer->from.address));
         operation->transfer.from = packed;
     }
+    operation->operation.operands = (struct emu_work_operands){
+        &operation->transfer, sizeof *transfer, operation->transfer.from.address, extent.width};
     note_owner(stream->context, &transfer->to);
     note_owner(stream->context, &transfer->from);
     queue_submit(stream->queue, &operation->operation);
@@ -326,8 +329,47 @@ cudaError_t transfer_check(const struct transfer *transfer)
     return is_empty(transfer) ? cudaSuccess : check_ends(transfer, &to, &from);
 }
 
+static bool is_pageable(const struct region *region)
+{
+    return region->address && emu_is_pageable(region->address);
+}
+
+void transfer_keep(const struct transfer *transfer)
+{
+    if (!transfer->is_fill && is_pageable(&transfer->from))
+        host_frees_watch(transfer->from.address);
+    if (is_pageable(&transfer->to))
+        host_frees_watch(transfer->to.address);
+}
+
+/* The memory may be another object's by now, so the copy is left out. */
+static bool is_reported_as_freed(const struct transfer *transfer, const struct region *region)
+{
+    const struct host_stack *freed = is_pageable(region) ? host_frees_find(region->address) : NULL;
+    if (!freed)
+        return false;
+    const uint64_t size = span_of(region, transfer->extent);
+    const struct finding_buffer buffer = {
+        .noun = "host buffer", .start = region->address, .size = size, .freed = true, .freed_on_host = freed};
+    const struct finding finding = {.kind = FINDING_USE_AFTER_FREE,
+                                    .message = region == &transfer->to
+                                                   ? "use-after-free write by a graph's copy"
+                                                   : "use-after-free read by a graph's copy",
+                                    .detail = "a graph keeps the address of host memory, not its bytes: the "
+                                              "memory must live until the last launch has ended",
+                                    .host = host_stack_capture(),
+                                    .space = "global",
+                                    .address = region->address,
+                                    .access_size = size,
+                                    .buffer = &buffer};
+    finding_report(process_log(), &finding);
+    return true;
+}
+
 cudaError_t transfer_enqueue(struct stream *stream, const struct transfer *transfer)
 {
+    if (is_reported_as_freed(transfer, &transfer->to) || is_reported_as_freed(transfer, &transfer->from))
+        return cudaSuccess;
     TRY(transfer_check(transfer));
     return is_empty(transfer) || enqueue(stream, transfer, false) ? cudaSuccess : cudaErrorMemoryAllocation;
 }

@@ -22,6 +22,8 @@ struct transfer {
 
 cudaError_t transfer_check(const struct transfer *transfer);
 cudaError_t transfer_submit(struct stream *stream, const struct transfer *transfer);
+/* A graph is to hold it, and so counts on its host memory to last. */
+void transfer_keep(const struct transfer *transfer);
 /* For a graph: it never waits, and reads even pageable memory only when its turn comes. */
 cudaError_t transfer_enqueue(struct stream *stream, const struct transfer *transfer);
 

@@ -150,6 +150,8 @@ static struct launch_operation *make_operation(const struct kernel_launch *launc
     struct launch_operation *operation = must_calloc(1, sizeof *operation + function->parameter_bytes);
     operation->operation.start = run_launch;
     operation->operation.role = OPERATION_CHECKED;
+    operation->operation.operands =
+        (struct emu_work_operands){.words = operation->arguments, .size = function->parameter_bytes};
     operation->context = context;
     operation->needs = view->needs;
     operation->request = (struct emu_launch_request){

@@ -231,7 +231,7 @@ static void publish_managed(const struct module *module, const struct emu_progra
         const struct variable *variable = module->variables.items[i];
         struct emu_buffer buffer;
         if (variable->managed_pointer && emu_program_variable(program, variable->name, &buffer))
-            *variable->managed_pointer = buffer.bytes;
+            *variable->managed_pointer = as_pointer(buffer.start);
     }
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/process/process.h"
 #include "runtime/process/unchecked_launch_errors.h"
 #include "runtime/process/vendor_call.h"
+#include "runtime/queue/stream_order.h"
 
 static _Thread_local struct {
     const char *name, *kernel;
@@ -52,6 +53,8 @@ static cudaError_t begin_runtime_call(void)
 cudaError_t call_begin(const char *name, uint32_t flags)
 {
     name_call(name, flags);
+    if (process_has_started())
+        stream_order_observe(&(struct emu_host_event){.kind = EMU_CALL_BEGINS});
     if (flags & CALL_USES_DEVICE)
         TRY(call_check_thread());
     TRY(call_is_driver() ? begin_driver_call() : begin_runtime_call());
@@ -88,6 +91,8 @@ cudaError_t call_end(cudaError_t result)
     thread.chevrons = false;
     if (result != cudaSuccess && !process_is_ending())
         error_log_announce();
+    if (process_has_started() && !process_is_ending())
+        stream_order_observe(&(struct emu_host_event){.kind = EMU_CALL_ENDS});
     return result;
 }
 

@@ -182,9 +182,9 @@ static void start_all(struct ready_list *ready)
     while (ready->first) {
         struct operation *operation = ready->first;
         ready->first = operation->next;
-        if (operation->work && operation->start && operation->role == OPERATION_OPAQUE) {
+        if (operation->work && operation_is_opaque(operation)) {
             pthread_mutex_lock(&lock);
-            stream_order_tell_host(operation);
+            stream_order_begin_opaque(operation);
             pthread_mutex_unlock(&lock);
         }
         if (!operation->start || operation->start(operation))
@@ -203,7 +203,7 @@ void operation_finish(struct operation *operation)
 
 static void begin_submission(struct operation *operation)
 {
-    operation->work = stream_order_new_work();
+    operation->work = stream_order_new_work(operation);
     pthread_mutex_lock(&lock);
 }
 
@@ -353,6 +353,15 @@ void queue_wait_for_all(void)
 {
     struct operation *gate = begin_wait();
     depend_on_all(gate);
+    operation_finish(await(gate));
+}
+
+void queue_wait_for_all_unseen(struct emu_predecessors *known)
+{
+    struct operation *gate = begin_wait();
+    gate->role = OPERATION_CHECKED;
+    depend_on_all(gate);
+    stream_order_add_known(known);
     operation_finish(await(gate));
 }
 

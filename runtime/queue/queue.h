@@ -8,9 +8,7 @@
 #include <sys/queue.h>
 
 #include "base/alloc.h"
-
-struct emu_predecessors;
-struct emu_work;
+#include "emu/host_event.h"
 
 enum queue_kind {
     QUEUE_LEGACY,   /* waits for its group's blocking queues, and they for it */
@@ -54,14 +52,15 @@ enum operation_role {
     OPERATION_AWAITED, /* a host thread goes on when it has finished */
 };
 
-/* The first member of something from malloc, which is freed when it finishes. Zero all but `start` and
- * `role`. */
+/* The first member of something from malloc, which is freed when it finishes. Zero all but `start`,
+ * `role` and `operands`. */
 struct operation {
     /* Runs without a lock and must not wait for other work. True if that was all; otherwise
      * operation_finish must follow, from any thread. NULL does nothing. */
     bool (*start)(struct operation *operation);
     enum operation_role role;
-    struct emu_work *work; /* NULL unless races are checked */
+    struct emu_work *work;             /* NULL unless races are checked */
+    struct emu_work_operands operands; /* of a launch, a copy or a routine */
     struct queue *queue;
     struct marker *marker;
     size_t unfinished_predecessors;
@@ -93,6 +92,8 @@ bool queue_query(const struct queue *queue);
 void queue_wait(const struct queue *queue);
 void queue_wait_for_group(const struct queue_group *group);
 void queue_wait_for_all(void);
+/* A wait that the program cannot count on. Adds to `known` what it has waited for by itself. */
+void queue_wait_for_all_unseen(struct emu_predecessors *known);
 /* Also waits for whatever that work submits. */
 void queue_drain(void);
 /* How many operations are free to start, or have started, and have not finished. */

@@ -21,9 +21,27 @@ struct counted_work {
 void stream_order_start(struct emu_engine *engine) { known.engine = engine; }
 bool stream_order_is_kept(void) { return known.engine != NULL; }
 
-struct emu_work *stream_order_new_work(void)
+void stream_order_observe(const struct emu_host_event *event)
 {
-    return known.engine ? must_calloc(1, sizeof(struct counted_work)) : NULL;
+    if (known.engine)
+        emu_observe_host(known.engine, event);
+}
+
+struct emu_work *stream_order_new_work(const struct operation *operation)
+{
+    struct emu_work *work = known.engine ? must_calloc(1, sizeof(struct counted_work)) : NULL;
+    if (operation->operands.words)
+        stream_order_observe(&(struct emu_host_event){
+            .kind = EMU_WORK_SUBMITTED, .work = work, .operands = operation->operands});
+    return work;
+}
+
+void stream_order_add_known(struct emu_predecessors *set) { emu_predecessors_join(set, &known.host); }
+
+static void observe_wait(void)
+{
+    stream_order_observe(&(struct emu_host_event){.kind = EMU_HOST_HAS_WAITED,
+                                                  .work = &(struct emu_work){.predecessors = known.host}});
 }
 
 void stream_order_follow_all(struct operation *operation)
@@ -102,12 +120,22 @@ void stream_order_follow_finished(struct operation *operation)
     join(&operation->work->predecessors, &known.finished);
 }
 
+static void tell_host(const struct emu_predecessors *finished)
+{
+    join(&known.host, finished);
+    observe_wait();
+}
+
 void stream_order_retire(struct operation *operation)
 {
     const struct emu_predecessors *done = &operation->work->predecessors;
     struct queue *queue = operation->queue;
     if (operation->role == OPERATION_AWAITED)
-        stream_order_tell_host(operation);
+        tell_host(done);
+    if (operation_is_opaque(operation))
+        stream_order_observe(&(struct emu_host_event){.kind = EMU_OPAQUE_WORK_ENDS});
+    if (operation->work->tool_state)
+        stream_order_observe(&(struct emu_host_event){.kind = EMU_WORK_ENDS, .work = operation->work});
     if (operation->marker)
         replace(&operation->marker->finished, done);
     if (queue) {
@@ -124,15 +152,17 @@ void stream_order_retire(struct operation *operation)
     free(operation->work);
 }
 
-void stream_order_tell_host(const struct operation *operation)
+void stream_order_begin_opaque(const struct operation *operation)
 {
-    join(&known.host, &operation->work->predecessors);
+    tell_host(&operation->work->predecessors);
+    stream_order_observe(&(struct emu_host_event){.kind = EMU_OPAQUE_WORK_BEGINS});
 }
 
 void stream_order_tell_host_of_queue(const struct queue *queue)
 {
     if (known.engine)
         join_queue(&known.host, queue);
+    observe_wait();
 }
 
-void stream_order_tell_host_of_marker(const struct marker *marker) { join(&known.host, marker->finished); }
+void stream_order_tell_host_of_marker(const struct marker *marker) { tell_host(marker->finished); }

@@ -12,7 +12,15 @@
 void stream_order_start(struct emu_engine *engine);
 bool stream_order_is_kept(void);
 
-struct emu_work *stream_order_new_work(void);
+/* Does nothing unless order is kept. */
+void stream_order_observe(const struct emu_host_event *event);
+
+static inline bool operation_is_opaque(const struct operation *operation)
+{
+    return operation->start && operation->role == OPERATION_OPAQUE;
+}
+
+struct emu_work *stream_order_new_work(const struct operation *operation);
 /* For what a queue or a marker has kept, or NULL. */
 void stream_order_free(struct emu_predecessors *kept);
 /* Makes it follow all work that has started, finished or not. */
@@ -26,11 +34,14 @@ void stream_order_follow_marker(struct operation *operation, const struct marker
 void stream_order_follow_group(struct operation *operation, const struct queue_group *group);
 void stream_order_follow_finished(struct operation *operation);
 
+/* Adds what the host has waited for. */
+void stream_order_add_known(struct emu_predecessors *set);
+
 /* Passes on what it has come to follow, and frees its `work`. */
 void stream_order_retire(struct operation *operation);
 
 /* Each makes all later work follow what the host has now seen to be finished. */
-void stream_order_tell_host(const struct operation *operation);
+void stream_order_begin_opaque(const struct operation *operation);
 void stream_order_tell_host_of_queue(const struct queue *queue);
 void stream_order_tell_host_of_marker(const struct marker *marker);
 

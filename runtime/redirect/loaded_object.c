@@ -166,3 +166,18 @@ void object_skip_constructors(const struct loaded_object *object)
         if (sizes[i])
             overwrite_word(object, &sizes[i]->d_un.d_ptr, 0);
 }
+
+void object_replace_import(const struct loaded_object *object, const char *name, const void *replacement)
+{
+    static const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        const ElfW(Rela) *relocations = dynamic_table(object, tables[i][0]);
+        const ElfW(Dyn) *size = dynamic_entry(object, tables[i][1]);
+        for (size_t k = 0; relocations && size && k < size->d_un.d_val / sizeof *relocations; k++)
+            if (!strcmp(names + symbols[ELF64_R_SYM(relocations[k].r_info)].st_name, name))
+                overwrite_word(object, as_pointer(object->bias + relocations[k].r_offset),
+                               as_address(replacement));
+    }
+}

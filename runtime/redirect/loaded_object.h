@@ -45,4 +45,7 @@ void object_skip_constructors(const struct loaded_object *object);
  * function; or NULL, if there is none or nothing could be changed. */
 void *object_replace_export(const struct loaded_object *object, const char *name, const void *replacement);
 
+/* Makes its own calls of a function that it imports go to `replacement`. */
+void object_replace_import(const struct loaded_object *object, const char *name, const void *replacement);
+
 #endif

@@ -170,6 +170,8 @@ cudaError_t routine_enqueue(struct stream *stream, struct context *context,
     *operation = (struct routine_operation){
         {.start = hand_to_thread, .role = OPERATION_CHECKED}, context, *routine, caller};
     memcpy(operation->job, routine->job, routine->job_bytes);
+    operation->operation.operands =
+        (struct emu_work_operands){.words = operation->job, .size = routine->job_bytes};
     if (stream->context != context)
         context->has_outside_work = true;
     spool_count_launches(1);

@@ -18,6 +18,7 @@ FLAGS = {
     "waits": ["-arch=compute_90"],
     "barriers": ["-gencode=arch=compute_90a,code=compute_90a"],
     "bounds": ["-arch=compute_90"],
+    "host": ["-arch=compute_75"],
     "lockstep": ["-arch=compute_60"],
 }
 ALSO_WITH_DEBUG = ("threads", "memory_model", "values", "waits", "barriers", "bounds")
@@ -32,6 +33,7 @@ class Scenario:
     options: list = field(default_factory=list)
     says: str = ""
     warns: bool = False
+    needs_debug: bool = False
     marks: set = field(default_factory=set)  # (kind, line)
     may_mark: set = field(default_factory=set)  # those for `*`, which are all of them if it has no others
 
@@ -50,6 +52,8 @@ def read_scenarios(source):
             current.says = comment.removeprefix("SAYS: ")
         elif comment == "NOT WITH: -G":
             current.also_with_debug = False
+        elif comment == "ONLY WITH: -G":
+            current.needs_debug = True
         elif comment == "WARNS":
             current.warns = True
         for kind, names in re.findall(r"(?:^|; )([a-z-]+): ([\w* ]+)", comment):
@@ -63,7 +67,7 @@ def read_scenarios(source):
 
 
 SCENARIOS = {name: scenario for source in FLAGS for name, scenario in read_scenarios(source).items()}
-RUNS = [(name, "-lineinfo") for name in SCENARIOS] + [
+RUNS = [(name, "-lineinfo") for name, scenario in SCENARIOS.items() if not scenario.needs_debug] + [
     (name, "-G") for name, scenario in SCENARIOS.items() if scenario.also_with_debug
 ]
 

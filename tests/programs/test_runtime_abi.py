@@ -97,6 +97,7 @@ def test_same_exports_with_the_same_versions(major, build_dir):
     core = exports(build_dir / "lib" / "ptxemu" / "libptxemu-runtime.so")
     assert {name for name in core if "nvJitLink" not in name and not name.startswith("ptxemu_")} == {
         "__gmon_start__",
+        "InitializeInjectionNvtxExtension",
         "nvrtcCreateProgram",
         "nvrtcCompileProgram",
     }

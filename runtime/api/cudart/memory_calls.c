@@ -59,7 +59,9 @@ cudaError_t cuda_free(void *pointer)
     struct graph_allocation *of_graph = allocation_at(pointer);
     if (of_graph) {
         TRY(capture_forbid_unsafe_call());
-        TRY(cuda_device_synchronize());
+        TRY(call_check_thread());
+        memory_wait_before_pooled_free(as_address(pointer));
+        TRY(context_collect(current_context()));
         return allocation_end_use(of_graph, legacy_stream(current_context()));
     }
     return release(pointer, 1U << EMU_MEMORY_DEVICE | 1U << EMU_MEMORY_MANAGED);

@@ -7,8 +7,11 @@
 
 static cudaError_t allocate(struct pool *pool, struct stream *stream, size_t size, void **pointer)
 {
-    if (!is_capturing(stream) || size == 0)
-        return pool_allocate(pool, size, pointer);
+    if (!is_capturing(stream) || size == 0) {
+        TRY(pool_allocate(pool, size, pointer));
+        memory_begin_in_order(stream, *pointer);
+        return cudaSuccess;
+    }
     if (pool->place.kind != EMU_MEMORY_DEVICE)
         return refuse_unsupported("a graph that allocates host or managed memory");
     struct work work;

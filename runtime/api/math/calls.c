@@ -7,6 +7,7 @@
 #include "runtime/api/cudart/calls.h"
 #include "runtime/api/cudart/shared.h"
 #include "runtime/graph/capture.h"
+#include "runtime/memory/memory.h"
 #include "runtime/process/call.h"
 #include "runtime/process/process.h"
 #include "runtime/routine/routine.h"
@@ -103,8 +104,8 @@ void ptxemu_math_report(enum finding_kind kind, enum finding_severity severity, 
 bool ptxemu_math_is_device_pointer(const void *pointer)
 {
     struct emu_buffer buffer;
-    return process_has_started() && emu_find_buffer(as_address(pointer), &buffer) &&
-           buffer.bytes != as_pointer(buffer.start);
+    return process_has_started() && emu_find_buffer(as_address(pointer), &buffer) && !is_managed(&buffer) &&
+           !is_page_locked(&buffer);
 }
 
 /* Handles */

@@ -3,7 +3,7 @@
 //
 // `// KIND: NAME...` marks a line that is reported in those scenarios: for a race, each of the two accesses.
 // Inside a scenario, `// SAYS: ...` is part of the explanation, and `// OPTIONS: ...` goes to ptxemu.
-// `// WARNS` makes the bug no error, and `// NOT WITH: -G` leaves out the debugging build.
+// `// WARNS` makes the bug no error, `// NOT WITH: -G` leaves out the debugging build, and `// ONLY WITH: -G` the other.
 #pragma once
 #include "../runtime/scenario.h"
 
