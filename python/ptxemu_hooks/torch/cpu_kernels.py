@@ -121,6 +121,26 @@ def norm_backward(operator: Operator, arguments: Arguments) -> Any:
     return in_float32(operator, arguments, narrowed=None if is_narrow(arguments["weight"]) else 1)
 
 
+def lu(operator: Operator, arguments: Arguments) -> Any:
+    """Only a card factors without pivoting."""
+    if arguments.get("pivot", True):
+        return as_it_is(operator, arguments)
+    factors = arguments["A"].mT.clone(memory_format=torch.contiguous_format).mT
+    steps = min(factors.shape[-2:])
+    for k in range(steps):
+        below, pivot = factors[..., k + 1 :, k, None], factors[..., k, k, None, None]
+        below /= pivot.where(pivot != 0, 1)
+        factors[..., k + 1 :, k + 1 :] -= below * factors[..., k, None, k + 1 :]
+    rows = torch.arange(1, steps + 1, dtype=torch.int32).repeat(*factors.shape[:-2], 1)
+    if operator.name == "linalg_lu":
+        results = torch.lu_unpack(factors, rows, unpack_pivots=False)
+    else:
+        is_zero = factors.diagonal(0, -2, -1) == 0
+        results = factors, rows, (rows * (is_zero & (is_zero.cumsum(-1) == 1))).sum(-1, dtype=torch.int32)
+    outs = [arguments.get(parameter.name) for parameter in operator.parameters[1:]] or [None] * len(results)
+    return tuple(map(into, outs, results))
+
+
 def by_formula(function: Callable[..., Any]) -> Kernel:
     return lambda operator, arguments: function(**arguments)
 
@@ -171,6 +191,7 @@ KERNELS: dict[str, Kernel] = {
     **dict.fromkeys(("_softmax", "_log_softmax"), softmax),
     **dict.fromkeys(("_softmax_backward_data", "_log_softmax_backward_data"), softmax_backward),
     **dict.fromkeys(QUANTIZING, unsupported),
+    **dict.fromkeys(("linalg_lu", "linalg_lu_factor_ex"), lu),
     "_scaled_mm": scaled_product,
     **dict.fromkeys(NORMS, functools.partial(in_float32, narrowed=1)),  # the statistics stay float32
     **dict.fromkeys(

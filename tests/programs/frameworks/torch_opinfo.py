@@ -59,7 +59,16 @@ def has_dropout(entry, sample):
     return sample.args[9] if "multi_head_attention" in entry.name else sample.kwargs.get("dropout_p")
 
 
+def check_factors(entry, sample):
+    """The CPU has no LU without pivoting, so the factors are multiplied instead."""
+    results = [result.detach().cpu() for result in entry(sample.input, **sample.kwargs)]
+    _, lower, upper = results if entry.name == "linalg.lu" else torch.lu_unpack(*results[:2])
+    torch.testing.assert_close(lower @ upper, sample.input.detach().cpu(), atol=1e-3, rtol=1e-3)
+
+
 def compare(entry, sample, dtype):
+    if sample.kwargs.get("pivot") is False:
+        return check_factors(entry, sample)
     given = sample.input, sample.args, sample.kwargs
     for_cpu = tree_map(on_cpu, given)
     ours = tree_leaves(results_and_gradients(entry, sample, *given))
