@@ -3,6 +3,7 @@
 
 #include "emu/api/tool.h"
 #include "tools/race/race_state.h"
+#include "tools/race/replicas.h"
 
 enum { MOST_FRAMES = 128 };
 
@@ -219,7 +220,8 @@ void report_race(const struct race_cluster *cluster, const struct located_access
     const struct launch_record *launch = cluster->record;
     if (launch->library_call && (race->prior.launch == launch || buffer_belongs_to_library(access->buffer)))
         return;
-    if (is_own_transfer(copy_of(&race->prior), launch->library_call))
+    if (is_own_transfer(copy_of(&race->prior), launch->library_call) ||
+        is_race_of_replicas(cluster, access, site, &race->prior))
         return;
     struct other_access other;
     describe_prior(&other, &race->prior);
