@@ -125,13 +125,14 @@ enum emu_side { EMU_EITHER_SIDE, EMU_DEVICE_SIDE, EMU_HOST_SIDE };
 struct emu_range {
     uint64_t address, size;
     bool write;
-    enum emu_side side; /* where the caller said that it is */
-    const char *call;   /* "cudaMemcpy" */
+    enum emu_side side;    /* where the caller said that it is */
+    const char *call;      /* "cudaMemcpy" */
+    bool is_for_operation; /* of which the tools will be told (work.h) */
 };
 
 /* Where the host can reach the range; ordinary host memory comes back as it is. A range that is past the
- * end of its buffer, freed, or on the wrong side is reported and gives NULL. Tools take one that is
- * resolved for writing as written. */
+ * end of its buffer, freed, or on the wrong side is reported and gives NULL. Unless it is for an
+ * operation, tools take it as read or written. */
 uint8_t *emu_resolve_range(struct emu_engine *engine, const struct emu_range *range);
 
 /* Between these, memory that is freed stays mapped, so a resolved range cannot vanish under a copy. */

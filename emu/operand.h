@@ -33,6 +33,12 @@ enum emu_status emu_report_operand(const struct emu_device *device, const struct
 /* For findings about the buffer that starts here, if one does. `tensor` is immortal. */
 void emu_describe_tensor(uint64_t address, const struct finding_tensor *tensor);
 
+/* For an operator that only moves data, and passes on which bytes have no value. Each takes a range of one
+ * buffer and a byte of `mask` for each of its own; without the init check every byte has a value. The first
+ * returns whether any has none, and sets the mask, which may be NULL, to 1 there. */
+bool emu_find_unwritten(uint64_t address, uint64_t size, uint8_t *mask);
+void emu_mark_unwritten(uint64_t address, uint64_t size, const uint8_t *mask);
+
 /* Work that is no kernel has faulted. */
 void emu_note_fault(struct emu_device *device, enum emu_status status);
 /* Whether any tool listens to host operations. */

@@ -8,10 +8,11 @@
 enum emu_check {
     EMU_CHECK_MEMORY = 1,
     EMU_CHECK_SYNC = 2,
-    EMU_CHECK_RACE = 4, /* this and the next run kernels on one worker */
+    EMU_CHECK_RACE = 4, /* runs kernels on one worker */
     EMU_CHECK_INIT = 8,
     EMU_CHECK_LEAK = 16,
-    EMU_CHECK_ALL = 31,
+    EMU_CHECK_NUMERIC = 32,
+    EMU_CHECK_ALL = 63,
 };
 
 /* All give the same results. The slower ones exist for other processors and to test the faster against. */

@@ -21,6 +21,11 @@ static inline uint64_t sign_bit(const struct float_format *format)
     return 1ull << (format->exponent_bits + format->fraction_bits + format->padding_bits);
 }
 
+static inline uint64_t exponent_mask(const struct float_format *format)
+{
+    return sign_bit(format) - (sign_bit(format) >> format->exponent_bits);
+}
+
 /* What cards produce: all ones but the sign. Doubles keep payloads instead. */
 static inline uint64_t canonical_nan(const struct float_format *format)
 {

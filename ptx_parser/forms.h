@@ -36,6 +36,7 @@ bool ptx_is_pure(enum ptx_opcode opcode);
 #define T_NARROWX4 (T(E4M3X4) | T(E5M2X4) | T(E2M3X4) | T(E3M2X4) | T(E2M1X4))
 #define T_SCALAR (T_BITS | T_INT | T_FLOAT)
 #define T_MEMORY (T_SCALAR | T(B8) | T(U8) | T(S8) | T(B128))
+#define T_WITH_INFINITY (T_FLOAT | T(F16) | T(BF16) | T(TF32))
 #define T_FLAG (T_INT32 | T(F32) | T(F16) | T(BF16))
 
 static inline bool ptx_type_in(uint32_t type, uint64_t types) { return types >> type & 1; }

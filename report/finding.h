@@ -20,6 +20,7 @@ enum finding_kind {
     FINDING_DEADLOCK,
     FINDING_RACE,
     FINDING_UNINITIALIZED,
+    FINDING_NUMERIC,
     FINDING_LEAK,
     FINDING_UNSUPPORTED,
     FINDING_LAUNCH_LIMIT,
@@ -86,7 +87,7 @@ struct finding_operand {
     const char *name, *value;
 };
 
-/* The earlier of two accesses that race. */
+/* The earlier of two accesses that race, or the use that an undefined value reaches. */
 struct finding_other {
     const char *access; /* "write", "read by cudaMemcpyAsync" */
     const char *kernel; /* mangled or plain; NULL for a call of the host's, which has no block and thread */

@@ -270,7 +270,9 @@ static void add_other_access(struct text *out, const struct located_finding *loc
     const struct finding_other *other = located->finding->other;
     if (!other)
         return;
-    text_printf(out, "  the other access is the %s", other->access);
+    const enum finding_kind kind = located->finding->kind;
+    const bool is_use = kind == FINDING_UNINITIALIZED || kind == FINDING_NUMERIC;
+    text_printf(out, is_use ? "  it reaches %s" : "  the other access is the %s", other->access);
     if (other->kernel) {
         text_printf(out, " in ");
         add_function(out, other->kernel);

@@ -8,8 +8,9 @@
 struct bound_buffer {
     const struct argument *argument;
     struct contents contents, expected;
-    uint64_t offset; /* of its address in the block, unless it is a variable */
-    uint8_t *bytes;  /* once it is on the device */
+    uint64_t offset;  /* of its address in the block, unless it is a variable */
+    uint64_t address; /* once it is on the device */
+    uint8_t *bytes;
     uint64_t digest; /* of those before the launch */
 };
 

@@ -153,6 +153,7 @@ static bool place_buffer(struct host *host, struct bound_buffer *buffer)
         return false;
     const struct emu_range range = {address, contents_bytes(&buffer->contents),
                                     .write = buffer->contents.origin != ORIGIN_EMPTY, .call = "launch"};
+    buffer->address = address;
     buffer->bytes = range.size ? emu_resolve_range(host->engine, &range) : NULL;
     if (buffer->bytes && range.write)
         contents_write(&buffer->contents, buffer->bytes);
@@ -180,7 +181,12 @@ static bool give_results(const struct host *host)
     bool saved = true;
     for (size_t i = 0; i < host->binding.buffers.count; i++) {
         const struct bound_buffer *buffer = &host->binding.buffers.items[i];
-        if (asked ? buffer->argument->print : digest_of(buffer) != buffer->digest)
+        const bool shown = asked ? buffer->argument->print : digest_of(buffer) != buffer->digest;
+        if (buffer->bytes && (shown || buffer->argument->save || buffer->argument->expect))
+            emu_resolve_range(
+                host->engine,
+                &(struct emu_range){buffer->address, contents_bytes(&buffer->contents), .call = "launch"});
+        if (shown)
             output_print(buffer, !asked);
         if (fflush(stdout) != 0 || ferror(stdout))
             return complain("cannot write the output: %s", strerror(errno));

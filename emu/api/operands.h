@@ -4,6 +4,8 @@
 
 #include "emu/isa/async/copy.h"
 #include "emu/isa/matrix/fragment.h"
+#include "emu/isa/scalar/scalar.h"
+#include "emu/isa/texture/instructions.h"
 #include "emu/isa/warp/effect.h"
 
 #endif

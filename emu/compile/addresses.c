@@ -225,7 +225,7 @@ bool rewrite_access(struct optimizer *o, struct insn *insn)
         read_arguments(o, insn, offset);
         return true;
     }
-    if (insn->kind != INSN_ATOMIC && !o->compiler->observe_accesses &&
+    if (insn->kind != INSN_ATOMIC && !o->compiler->observe_accesses && !o->compiler->value_checks &&
         is_known_good(o, insn, WINDOW_LOCAL, &offset)) {
         access_local_rows(o, insn, offset);
         return true;

@@ -25,7 +25,8 @@ struct compiler {
     bool optimize;       /* if not, each register also keeps a row of its own, for the debugger to show */
     void (*vectorize)(struct op *op); /* or NULL */
     bool observe_accesses, observe_effects, observe_statements;
-    bool locate_accesses; /* for observers that leave the optimiser free */
+    bool locate_accesses;  /* for observers that leave the optimiser free */
+    uint32_t value_checks; /* those of init and numeric that are on */
 
     struct ptx_checker checker;
     struct map placements, routines, constants, invariants, fixed, call_targets;
@@ -130,6 +131,12 @@ void find_liveness(struct routine *routine);
 
 /* optimize.c */
 void optimize_routine(struct compiler *compiler, struct routine *routine);
+
+/* undefined.c */
+void mark_unwritten_registers(struct compiler *compiler, struct routine *routine);
+void watch_numbers(struct compiler *compiler, struct routine *routine);
+/* Whether the numeric check must see it run. */
+bool is_watched_number(const struct compiler *compiler, const struct insn *insn);
 
 /* fuse.c */
 void fuse_instructions(struct compiler *compiler, struct routine *routine);

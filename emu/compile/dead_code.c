@@ -47,7 +47,8 @@ void drop_dead_code(struct basic_block *block)
         struct insn *insn = block->insns[i];
         if (insn->kind == INSN_ATOMIC && results_are_unused(insn))
             insn->result_count = 0;
-        if (is_pure(insn) && (results_are_unused(insn) || copies_register_to_itself(insn))) {
+        if ((is_pure(insn) || insn->kind == INSN_UNDEFINED) &&
+            (results_are_unused(insn) || copies_register_to_itself(insn))) {
             for (uint32_t k = 0; k < insn->source_count; k++)
                 forget_use(insn->sources[k]);
         } else {

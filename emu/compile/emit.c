@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "emu/compile/compile.h"
 #include "emu/compile/compiler.h"
 #include "emu/isa/device_runtime/builtins.h"
 #include "emu/isa/scalar/scalar.h"
@@ -32,7 +33,7 @@ struct emitter {
 #define ON_HANDLER(opcode, function) handler function; // NOLINT(readability-redundant-declaration)
 #include "ptx_parser/forms.def"
 
-static handler *plain_handler_of(const struct insn *insn)
+handler *plain_handler_of(const struct insn *insn)
 {
     static handler *const by_opcode[PTX_OPCODE_COUNT] = {
 #define ON_HANDLER(opcode, function) [OP_##opcode] = function,
@@ -48,7 +49,7 @@ static handler *plain_handler_of(const struct insn *insn)
         [INSN_BRANCH] = exec_branch,           [INSN_SWITCH] = exec_switch,
         [INSN_EXIT_IF] = exec_exit_if,         [INSN_EXIT] = exec_exit,
         [INSN_RETURN] = exec_return,           [INSN_TRAP] = exec_trap,
-        [INSN_UNSUPPORTED] = exec_unsupported,
+        [INSN_UNSUPPORTED] = exec_unsupported, [INSN_UNDEFINED] = exec_undefined,
     };
     return by_kind[insn->kind] ? by_kind[insn->kind] : by_opcode[insn->ptx.opcode];
 }
@@ -100,6 +101,8 @@ static void emit_insn(struct emitter *e, struct insn *insn)
         add_op(e, exec_observe_effect, insn);
     insn->principal_op = (uint32_t)e->ops.count;
     struct op *op = add_op(e, plain_handler_of(insn), insn);
+    if (insn->kind == INSN_UNDEFINED)
+        op->branch.invert = insn->undefined_when ? 0 : ALL_LANES;
     e->next_is_fused = insn->kind == INSN_LINEAR && insn->linear.fused;
     if (insn->kind == INSN_LINEAR) {
         op->linear.term = insn->linear.term;
@@ -134,8 +137,9 @@ static void emit_jump(struct emitter *e, const struct basic_block *from, const s
 
 static void emit_terminator(struct emitter *e, const struct basic_block *block)
 {
-    const struct insn *insn = terminator_of(block);
+    struct insn *insn = terminator_of(block);
     struct basic_block *const *next = block->successors;
+    insn->principal_op = (uint32_t)e->ops.count;
     if (insn->kind == INSN_JUMP) {
         /* Where paths can meet, even a fall through must look for one that waits. */
         if (next[0]->number != block->number + 1 || next[0]->predecessor_count > 1)

@@ -50,7 +50,9 @@ const struct insn *invariant_like(struct compiler *compiler, const struct insn *
 
 bool hoist(struct optimizer *o, const struct insn *insn)
 {
-    if (insn->kind == INSN_LINEAR || (insn->kind == INSN_SPECIAL && !special_is_invariant(insn->special.id)))
+    if (insn->kind == INSN_LINEAR ||
+        (insn->kind == INSN_SPECIAL && !special_is_invariant(insn->special.id)) ||
+        is_watched_number(o->compiler, insn))
         return false;
     for (uint32_t i = 0; i < insn->source_count; i++)
         if (!is_invariant(insn->sources[i]))

@@ -14,11 +14,13 @@
 static void choose_code(struct compiler *compiler, const struct emu_engine *engine)
 {
     for (const struct observer *observer = engine->observers; observer; observer = observer->next) {
-        compiler->observe_accesses |= observer->on_access || observer->on_runtime_write;
+        compiler->observe_accesses |= observer->on_access != NULL;
         compiler->locate_accesses |= observer->on_located_access != NULL;
         compiler->observe_effects |= observer->on_effect != NULL;
         compiler->observe_statements |= observer->on_statement != NULL;
     }
+    if (engine->definedness)
+        compiler->value_checks = engine->settings.checks & (EMU_CHECK_INIT | EMU_CHECK_NUMERIC);
     compiler->optimize = engine->settings.path != EMU_PATH_PLAIN && !compiler->observe_statements;
     compiler->vectorize = vectorizer_for(engine->settings.path);
 }
@@ -44,10 +46,12 @@ static const struct compiler_pass early_passes[] = {
     {"inline", inline_calls, IF_UNOBSERVED},
     {"order", order_blocks, ALWAYS},
     {"optimize", optimize_routine, IF_OPTIMIZING},
+    {"unwritten", mark_unwritten_registers, ALWAYS},
 };
 
 /* For the routines that are left once calls have been inlined. */
 static const struct compiler_pass late_passes[] = {
+    {"watch", watch_numbers, ALWAYS},
     {"fuse", fuse_instructions, IF_OPTIMIZING},
     {"allocate", allocate_routine, ALWAYS},
 };

@@ -67,6 +67,9 @@ enum insn_kind {
     INSN_BUILTIN,
     INSN_EFFECT, /* any other with a handler in the table of forms: copies, mbarriers, matrices, textures */
     INSN_STATEMENT, /* the start of a PTX statement, for observers */
+    /* Where its source is `undefined_when`, nothing has written its result, which it leaves as it is. With
+     * no result, the next instruction needs following there. See emu/state/definedness.h. */
+    INSN_UNDEFINED,
     /* Other lanes may run during these. */
     INSN_COLLECTIVE,
     INSN_BARRIER,
@@ -146,6 +149,7 @@ struct insn {
             uint32_t offset, size;
         } argument;
         bool exit_when; /* INSN_EXIT_IF */
+        bool undefined_when;
         struct {
             const struct ptx_variable *variable;
             uint32_t align;
@@ -223,6 +227,13 @@ static inline bool is_pure(const struct insn *insn) { return insn->kind <= INSN_
 static inline bool is_access(const struct insn *insn)
 {
     return insn->kind >= INSN_LOAD && insn->kind <= INSN_ATOMIC;
+}
+
+static inline bool is_matrix_product(const struct insn *insn)
+{
+    const enum ptx_opcode opcode = insn->ptx.opcode;
+    return insn->kind == INSN_EFFECT &&
+           (opcode == OP_mma || opcode == OP_mma_quad || opcode == OP_mma_f64 || opcode == OP_wgmma);
 }
 
 /* Whether another thread may be watching or changing what it touches. */

@@ -56,11 +56,22 @@ static void list_values(struct lister *lister, const char *before, struct value 
 static void list_name(struct text *out, const struct insn *insn)
 {
     static const char *const kinds[INSN_KIND_COUNT] = {
-        [INSN_SPECIAL] = "special",   [INSN_LINEAR] = "linear",   [INSN_SUMMARY] = "summary",
-        [INSN_ARGUMENT] = "argument", [INSN_BUILTIN] = "builtin", [INSN_STATEMENT] = "statement",
-        [INSN_CALL] = "call",         [INSN_JUMP] = "jump",       [INSN_BRANCH] = "branch",
-        [INSN_SWITCH] = "switch",     [INSN_EXIT_IF] = "exit_if", [INSN_EXIT] = "exit",
-        [INSN_RETURN] = "return",     [INSN_TRAP] = "trap",       [INSN_UNSUPPORTED] = "unsupported",
+        [INSN_SPECIAL] = "special",
+        [INSN_LINEAR] = "linear",
+        [INSN_SUMMARY] = "summary",
+        [INSN_ARGUMENT] = "argument",
+        [INSN_BUILTIN] = "builtin",
+        [INSN_STATEMENT] = "statement",
+        [INSN_CALL] = "call",
+        [INSN_JUMP] = "jump",
+        [INSN_BRANCH] = "branch",
+        [INSN_SWITCH] = "switch",
+        [INSN_EXIT_IF] = "exit_if",
+        [INSN_EXIT] = "exit",
+        [INSN_RETURN] = "return",
+        [INSN_TRAP] = "trap",
+        [INSN_UNSUPPORTED] = "unsupported",
+        [INSN_UNDEFINED] = "undefined_if",
     };
     const struct ptx_instruction *ptx = &insn->ptx;
     if (kinds[insn->kind]) {
@@ -97,6 +108,7 @@ static void list_payload(struct text *out, const struct insn *insn)
     case INSN_ARGUMENT: text_printf(out, " at %u", insn->argument.offset); break;
     case INSN_LINEAR: text_printf(out, "%s", insn->linear.fused ? " fused with next" : ""); break;
     case INSN_EXIT_IF: text_printf(out, " is %s", insn->exit_when ? "true" : "false"); break;
+    case INSN_UNDEFINED: text_printf(out, " is %s", insn->undefined_when ? "true" : "false"); break;
     case INSN_CALL:
         text_printf(out, " %s", insn->call->callee ? insn->call->callee->function->name : "indirect");
         break;

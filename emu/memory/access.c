@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "emu/memory/diagnosis.h"
+#include "emu/memory/marked_memory.h"
 #include "emu/memory/observed_access.h"
 #include "emu/memory/pieces.h"
 #include "emu/state/cluster.h"
@@ -167,7 +168,7 @@ bool locate_lanes(struct warp *warp, const struct op *op, struct location locati
         return false;
     static _Thread_local alignas(WIDEST_ACCESS) uint8_t dropped[WARP_SIZE][WIDEST_ACCESS];
     EACH_LANE (lane, refused)
-        locations[lane] = (struct location){memset(dropped[lane], 0, WIDEST_ACCESS), 4};
+        locations[lane] = (struct location){memset(dropped[lane], 0, WIDEST_ACCESS), 0};
     return true;
 }
 
@@ -186,10 +187,10 @@ uint8_t *reach_extent(struct warp *warp, const struct op *op, uint32_t lane, con
         !warp->launch->observers)
         return warp->shared + (low & OFFSET_MASK);
     uint8_t *bytes = locate_extent(warp, extent);
-    if (bytes && warp->launch->observers)
+    if (bytes && warp->launch->observers && warp->following != ON_TRIAL)
         observe_extent(&(struct lane_extent){warp, op, lane, extent, bytes});
     if (bytes)
-        return bytes;
+        return warp->marks ? follow_extent(warp, op, lane, extent, bytes) : bytes;
     struct extent refused = *extent;
     refused.space = space_of_extent(extent);
     /* An mbarrier that is not there would be waited at for ever. */

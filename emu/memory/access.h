@@ -9,8 +9,8 @@
 
 /* Where the host has it. Local memory is interleaved across lanes, so words may be a row apart. */
 struct location {
-    uint8_t *bytes; /* NULL if the access is not allowed */
-    uint32_t word_stride;
+    uint8_t *bytes;       /* NULL if the access is not allowed */
+    uint32_t word_stride; /* 0 for what stands in for a refused access */
 };
 
 /* `space` is the one that the instruction names. */
@@ -23,9 +23,14 @@ bool locate_lanes(struct warp *warp, const struct op *op, struct location locati
 
 /* Where the host has them, or NULL. */
 uint8_t *locate_extent(const struct warp *warp, const struct extent *extent);
-/* The same, but observers see the access, and this lane faults if it may not reach them. */
+/* The same, but observers see the access, and this lane faults if it may not reach them. It may
+ * also leave by a side exit, so an instruction with results must reach what it reads before it writes them.
+ */
 uint8_t *reach_extent(struct warp *warp, const struct op *op, uint32_t lane, const struct extent *extent);
 
+/* Adds to a finding the memory that a lane's access is in. It may then point at `buffer`. */
+void describe_access(const struct warp *warp, uint32_t lane, const struct extent *extent,
+                     struct finding *finding, struct finding_buffer *buffer);
 /* Adds to a finding where the first of `lanes` is about to make its access, and reports it. */
 void report_access(struct warp *warp, const struct op *op, uint32_t lanes, const struct extent *extent,
                    struct finding finding);

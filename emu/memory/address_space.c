@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "emu/mapping.h"
+#include "emu/memory/buffer_marks.h"
 #include "emu/memory/pages.h"
 #include "emu/memory/storage.h"
 #include "emu/state/engine.h"
@@ -334,6 +335,19 @@ void emu_relocate(uint64_t address, void *mapping)
     storage_release(buffer);
     storage_adopt(buffer, mapping);
     pthread_mutex_unlock(&space.lock);
+}
+
+bool marks_allow_details(struct marks *marks, const uint8_t *byte)
+{
+    uint8_t *chunk = &marks->chunks[(byte - marks->start) / MARK_CHUNK_BYTES];
+    if (*chunk & CHUNK_HAS_DETAIL)
+        return true;
+    const uint64_t words = min_u64(MARK_CHUNK_BYTES, (uint64_t)(marks->end - marks->start)) / 4;
+    pthread_mutex_lock(&space.lock);
+    const bool allowed = storage_add_details(marks, words * sizeof *marks->details);
+    pthread_mutex_unlock(&space.lock);
+    *chunk |= allowed ? CHUNK_HAS_DETAIL : 0;
+    return allowed;
 }
 
 void emu_prepare_overwrite(uint64_t address, uint64_t size, uint64_t source)

@@ -6,6 +6,7 @@
 
 #include "emu/ir/windows.h"
 #include "emu/mapping.h"
+#include "emu/memory/marks.h"
 
 /* The key of memory that every device may touch. */
 #define KEY_ANY_DEVICE (1ull << 63)
@@ -34,7 +35,7 @@ struct buffer {
     enum storage_origin origin;
     bool filled;             /* with the pattern, at the start */
     uint64_t charge;         /* to its device's memory */
-    void *shadow;            /* an observer's own, which lasts as long as the bytes; or NULL */
+    struct marks marks;      /* zeroed if every byte counts as having a value */
     struct buffer *next;     /* among the freed, oldest first */
     bool pooled;             /* from emu_allocate_pooled */
     _Atomic bool suspended;  /* see emu_suspend */

@@ -1,6 +1,7 @@
 #include "emu/memory/bounds_cache.h"
 
 #include "emu/memory/access.h"
+#include "emu/memory/marked_memory.h"
 #include "emu/memory/pieces.h"
 #include "emu/state/launch.h"
 
@@ -74,7 +75,11 @@ enum cache_fill bounds_cache_fill(struct bounds_cache *bounds_cache, const struc
     const uint32_t above =
         (uint32_t)min_u64(min_u64(found.after - access->size, INT32_MAX) / scale, ~lower_values);
     const uint32_t steps = below + above + 1, run = (WARP_SIZE - 1) * element;
+    struct marks *marks = marks_at(warp, address);
+    if (marks && marks->chunks)
+        marks_advance(marks);
     *bounds_cache = (struct bounds_cache){
+        .marks = marks,
         .origin = found.bytes - (size_t)below * scale,
         .address = address - (uint64_t)below * scale,
         .key = found.key,

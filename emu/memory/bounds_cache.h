@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "emu/memory/marks.h"
 #include "emu/state/warp.h"
 
 /* In terms of the word of an address that differs by lane: the index, or else the low half. A lane whose
@@ -14,6 +15,7 @@ struct bounds_cache {
     uint8_t *origin;
     uint64_t address;            /* the origin's generic one */
     const _Atomic uint64_t *key; /* points at 0 once the memory is freed */
+    struct marks *marks;         /* NULL if every byte counts as having a value */
     uintptr_t last_seen;         /* for prefetching */
     uint32_t lowest, steps, scale;
     uint32_t run_steps;  /* below this, 32 consecutive elements are allowed too */

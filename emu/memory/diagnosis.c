@@ -289,21 +289,29 @@ const struct op *fault_access(struct warp *warp, const struct op *op, uint32_t l
     return fault_extent(warp, op, lanes, &(struct extent){address, size, size, intent, space});
 }
 
-void report_access(struct warp *warp, const struct op *op, uint32_t lanes, const struct extent *extent,
-                   struct finding finding)
+void describe_access(const struct warp *warp, uint32_t lane, const struct extent *extent,
+                     struct finding *finding, struct finding_buffer *buffer)
 {
-    const uint32_t lane = first_lane(lanes), size = (uint32_t)extent->size;
+    const uint32_t size = (uint32_t)extent->size;
     const uint64_t address = extent->address;
     struct diagnosis found = {0};
-    finding.address = goes_through_cluster(warp, address) ? address_without_rank(address) : address;
+    finding->address = goes_through_cluster(warp, address) ? address_without_rank(address) : address;
     if (is_object_window((uint32_t)(address >> 32))) {
-        diagnose_object(warp, lane, finding.address, size, &found);
-        finding.address = (uint32_t)finding.address;
+        diagnose_object(warp, lane, finding->address, size, &found);
+        finding->address = (uint32_t)finding->address;
     } else {
         diagnose_global(warp, address, size, extent->intent, &found);
     }
-    finding.space = found.space;
-    finding.access_size = size;
-    finding.buffer = found.has_buffer ? &found.buffer : NULL;
+    finding->space = found.space;
+    finding->access_size = size;
+    *buffer = found.buffer;
+    finding->buffer = found.has_buffer ? buffer : NULL;
+}
+
+void report_access(struct warp *warp, const struct op *op, uint32_t lanes, const struct extent *extent,
+                   struct finding finding)
+{
+    struct finding_buffer buffer;
+    describe_access(warp, first_lane(lanes), extent, &finding, &buffer);
     warp_report(warp, op, lanes, &finding);
 }

@@ -238,8 +238,8 @@ uint8_t *emu_resolve_range(struct emu_engine *engine, const struct emu_range *ra
         return refuse_range(
             engine, range, FINDING_INVALID_ADDRESS, buffer,
             "the call needs host memory here, and this is device memory: check the direction");
-    if (range->write)
-        NOTIFY(engine->observers, on_host_write, buffer, address, range->size);
+    if (!range->is_for_operation)
+        NOTIFY(engine->observers, on_host_range, buffer, range);
     return buffer->is.bytes + (address - buffer->is.start);
 }
 

@@ -199,13 +199,6 @@ void observe_extent(const struct lane_extent *access)
         notify(&located);
 }
 
-void observe_runtime_write(const struct lane_extent *write)
-{
-    struct located_access located;
-    if (write->warp->launch->observers && locate_for_observers(write, &located))
-        NOTIFY(write->warp->launch->observers, on_runtime_write, &located);
-}
-
 void report_located(const struct located_access *access, uint32_t lanes, struct finding finding)
 {
     const struct extent extent = {address_of_lane(access, first_lane(lanes)), access->size,

@@ -48,7 +48,6 @@ bool observe_checked_access(const struct checked_access *access);
 
 handler exec_observe_access, exec_end_access;
 void observe_extent(const struct lane_extent *access);
-void observe_runtime_write(const struct lane_extent *write);
 
 /* Reports a finding about some lanes of the access, with their place and address. */
 void report_located(const struct located_access *access, uint32_t lanes, struct finding finding);

@@ -8,10 +8,10 @@
 #include "base/alloc.h"
 #include "base/shortage.h"
 #include "emu/mapping.h"
+#include "emu/memory/buffer_marks.h"
 #include "emu/memory/pages.h"
 #include "emu/memory/pattern.h"
 #include "emu/state/engine.h"
-#include "emu/state/observer.h"
 
 enum { MAP_FROM_BYTES = 128 << 10, HUGE_PAGE = 2 << 20, CACHE_LINE = 64 };
 
@@ -34,6 +34,9 @@ enum { SPARES = 4 };
  * Host-visible storage is tied to its address and cannot, so only the latest of it stays. */
 enum { SIZE_CLASSES = 64, HOST_VISIBLE_KEPT = 64 };
 
+/* Where undefined values came from is kept in no more than this. */
+enum { DETAIL_BUDGET = 128 << 20 };
+
 struct piece {
     void *storage;
     uint64_t size; /* 0 for none */
@@ -45,7 +48,8 @@ static struct {
     struct piece spares[SPARES], host_visible[HOST_VISIBLE_KEPT];
     uint32_t next_spare, next_host_visible;
     ARRAY(struct piece) retired[2][SIZE_CLASSES]; /* by whether it is mapped, and the log of its size */
-    uint64_t retired_count;
+    ARRAY(void *) retired_marks[SIZE_CLASSES];
+    uint64_t retired_count, detail_bytes;
 } pool;
 
 /* Rounds `size` up, so that the storage can serve its whole class in turn. NULL if none is retired. */
@@ -80,12 +84,7 @@ static uint8_t fresh_byte(const struct buffer *buffer)
     return starts_unwritten(buffer) && !buffer->is.device->engine->settings.zero_memory ? EMU_FRESH_BYTE : 0;
 }
 
-static uint64_t shadow_bytes(const struct buffer *buffer)
-{
-    return observers_shadow_size(buffer, buffer->is.device->engine);
-}
-
-/* What a large buffer needs in any colour. Any shadow comes after. */
+/* What a large buffer needs in any colour. */
 static uint64_t paged_bytes(const struct buffer *buffer)
 {
     return align_up((uint64_t)COLOURS * COLOUR_STEP + buffer->is.size + READ_SLACK, (uint64_t)getpagesize());
@@ -96,12 +95,10 @@ static bool place(struct buffer *buffer, enum storage_origin origin, uint8_t *st
 {
     if (!storage)
         return false;
-    const uint64_t shadow = shadow_bytes(buffer);
     buffer->origin = origin;
     buffer->storage = storage;
     buffer->storage_size = size;
     buffer->is.bytes = storage + offset;
-    buffer->shadow = shadow ? storage + size - shadow : NULL;
     return true;
 }
 
@@ -155,9 +152,9 @@ static void *take_spare(uint64_t size)
 static bool acquire_large(struct buffer *buffer)
 {
     const uint64_t offset = (uint64_t)(pool.colour++ % COLOURS) * COLOUR_STEP;
-    const uint64_t needed = paged_bytes(buffer) + shadow_bytes(buffer);
+    const uint64_t needed = paged_bytes(buffer);
     uint64_t size = needed;
-    void *memory = buffer->filled && !shadow_bytes(buffer) ? take_spare(size) : NULL;
+    void *memory = buffer->filled ? take_spare(size) : NULL;
     if (!memory)
         memory = reuse_retired(true, &size);
     if (!memory)
@@ -174,13 +171,11 @@ static bool is_cheap_to_fill(uint64_t size)
     return size < FILL_ALWAYS || (size <= FILL_AT_MOST && pool.filled_bytes + size <= FILL_BUDGET);
 }
 
-bool storage_acquire(struct buffer *buffer, uint64_t extent)
+static bool acquire_bytes(struct buffer *buffer, uint64_t extent)
 {
-    if (!shortage_is_over())
-        return false;
     if (is_host_visible(buffer->is.kind))
         return acquire_host_visible(buffer, extent);
-    const uint64_t needed = buffer->is.size + READ_SLACK + shadow_bytes(buffer);
+    const uint64_t needed = buffer->is.size + READ_SLACK;
     buffer->filled = starts_unwritten(buffer) && is_cheap_to_fill(buffer->is.size);
     const bool large = needed >= MAP_FROM_BYTES || (starts_unwritten(buffer) && !buffer->filled);
     const bool acquired = large ? acquire_large(buffer) : acquire_small(buffer, needed);
@@ -191,12 +186,82 @@ bool storage_acquire(struct buffer *buffer, uint64_t extent)
     return acquired;
 }
 
+static bool needs_marks(const struct buffer *buffer)
+{
+    const struct emu_engine *engine = buffer->is.device->engine;
+    if (buffer->is.kind == EMU_MEMORY_MANAGED)
+        return engine->definedness && (engine->settings.checks & EMU_CHECK_INIT) &&
+               !engine->settings.zero_memory && is_cheap_to_fill(buffer->is.size);
+    return engine->definedness && (starts_unwritten(buffer) || buffer->is.kind == EMU_MEMORY_GLOBAL_VARIABLE);
+}
+
+/* Marks and their details come in powers of two. */
+static uint32_t class_of(uint64_t size) { return 64 - (uint32_t)__builtin_clzll(size | 1); }
+static bool is_mapped_class(uint32_t class) { return 1ull << class >= MAP_FROM_BYTES; }
+
+static void *acquire_zeros(uint64_t size)
+{
+    const uint32_t class = class_of(size);
+    if (!pool.retired_marks[class].count)
+        return is_mapped_class(class) ? pages_map(NULL, 1ull << class, 0) : calloc(1, 1ull << class);
+    void *storage = pool.retired_marks[class].items[--pool.retired_marks[class].count];
+    pool.retired_count--;
+    return is_mapped_class(class) ? pages_map(storage, 1ull << class, MAP_FIXED) : memset(storage, 0, size);
+}
+
+static uint64_t detail_storage_bytes(const struct marks *marks)
+{
+    return (uint64_t)(marks->end - marks->start + 3) / 4 * sizeof *marks->details;
+}
+
+/* If the host has no room for them, the buffer goes unchecked. */
+static void acquire_marks(struct buffer *buffer)
+{
+    uint8_t *storage = acquire_zeros(marks_storage_bytes(buffer->is.size));
+    if (!storage)
+        return;
+    marks_open(&buffer->marks, buffer->is.bytes, buffer->is.size, storage);
+    if (buffer->is.kind == EMU_MEMORY_MANAGED) {
+        buffer->marks.is_managed = true;
+        for (uint64_t at = 0; at < buffer->is.size; at += sizeof(uint32_t))
+            memcpy(buffer->is.bytes + at, &(uint32_t){MANAGED_FRESH_WORD}, sizeof(uint32_t));
+        pool.filled_bytes += buffer->is.size;
+    } else if (!starts_unwritten(buffer) || !(buffer->is.device->engine->settings.checks & EMU_CHECK_INIT)) {
+        marks_fill(&buffer->marks, buffer->is.bytes, buffer->is.size);
+    }
+}
+
+bool storage_acquire(struct buffer *buffer, uint64_t extent)
+{
+    if (!shortage_is_over())
+        return false;
+    const bool marked = needs_marks(buffer);
+    if (!acquire_bytes(buffer, extent))
+        return false;
+    if (marked)
+        acquire_marks(buffer);
+    return true;
+}
+
+bool storage_add_details(struct marks *marks, uint64_t bytes)
+{
+    if (pool.detail_bytes + bytes > DETAIL_BUDGET)
+        return false;
+    if (!marks->details)
+        marks->details = acquire_zeros(detail_storage_bytes(marks));
+    if (!marks->details)
+        return false;
+    pool.detail_bytes += bytes;
+    marks->detail_bytes += bytes;
+    return true;
+}
+
 void storage_adopt(struct buffer *buffer, void *mapping)
 {
     buffer->origin = STORAGE_SHARED;
     buffer->storage = buffer->is.bytes = mapping;
     buffer->storage_size = buffer->is.size + EMU_MAPPING_SLACK;
-    buffer->shadow = NULL;
+    buffer->marks.bias = 0;
     buffer->filled = false;
 }
 
@@ -221,8 +286,16 @@ void storage_refresh(struct buffer *buffer)
         if (pattern_view(buffer->storage, paged_bytes(buffer)))
             buffer->origin = STORAGE_VIEWS;
     }
-    if (buffer->shadow)
-        pages_zero(buffer->shadow, shadow_bytes(buffer), PAGES_PRIVATE);
+    struct marks *marks = marks_of_buffer(buffer);
+    if (marks) {
+        uint64_t *details = marks->details;
+        if (details)
+            pages_zero((uint8_t *)details, detail_storage_bytes(marks), PAGES_PRIVATE);
+        pool.detail_bytes -= marks->detail_bytes;
+        pages_zero(marks->chunks, marks_storage_bytes(buffer->is.size), PAGES_PRIVATE);
+        marks_open(marks, buffer->is.bytes, buffer->is.size, marks->chunks);
+        marks->details = details;
+    }
 }
 
 static void give_back(bool mapped, struct piece piece)
@@ -251,8 +324,30 @@ static void retire(const struct buffer *buffer, bool mapped, struct piece piece)
     pool.retired_count++;
 }
 
+static void release_zeros(void *storage, uint64_t size)
+{
+    const uint32_t class = class_of(size);
+    if (storage && pool.holders) {
+        ARRAY_PUSH(pool.retired_marks[class], storage);
+        pool.retired_count++;
+    } else if (storage) {
+        give_back(is_mapped_class(class), (struct piece){storage, 1ull << class});
+    }
+}
+
+static void release_marks(const struct buffer *buffer)
+{
+    if (buffer->marks.is_managed)
+        pool.filled_bytes -= buffer->is.size;
+    pool.detail_bytes -= buffer->marks.detail_bytes;
+    release_zeros(buffer->marks.chunks, marks_storage_bytes(buffer->is.size));
+    release_zeros(buffer->marks.details, detail_storage_bytes(&buffer->marks));
+}
+
 void storage_release(const struct buffer *buffer)
 {
+    if (marks_of_buffer(buffer))
+        release_marks(buffer);
     if (buffer->origin == STORAGE_BORROWED)
         return;
     if (buffer->filled)
@@ -280,6 +375,10 @@ void storage_unhold(void)
     pool.retired_count = 0;
     for (size_t i = 0; i < HOST_VISIBLE_KEPT; i++)
         replace_piece(&pool.host_visible[i], (struct piece){0});
+    for (uint32_t class = 0; class < SIZE_CLASSES; class ++)
+        while (pool.retired_marks[class].count)
+            release_zeros(pool.retired_marks[class].items[--pool.retired_marks[class].count],
+                          (1ull << class) - 1);
     for (size_t mapped = 0; mapped < COUNT_OF(pool.retired); mapped++)
         for (size_t class = 0; class < SIZE_CLASSES; class ++)
             while (pool.retired[mapped][class].count)

@@ -11,6 +11,8 @@ static inline bool is_host_visible(enum emu_memory_kind kind)
 
 /* Sets is.bytes. Host-visible memory is mapped at is.start, over at least `extent` bytes. */
 bool storage_acquire(struct buffer *buffer, uint64_t extent);
+/* Lets that many more bytes of its details be written. False if they cannot be spared. */
+bool storage_add_details(struct marks *marks, uint64_t bytes);
 /* Gives it a mapping of emu/mapping.h instead, in which the init check sees nothing. */
 void storage_adopt(struct buffer *buffer, void *mapping);
 /* The buffer's contents are no longer wanted, so it can have pages that are faster to write. */

@@ -7,9 +7,12 @@
 #include "emu/isa/tcgen05/tcgen05.h"
 #include "emu/isa/warp/linear.h"
 #include "emu/mapping.h"
+#include "emu/memory/marks.h"
+#include "emu/memory/pages.h"
 #include "emu/sched/block_deadlock.h"
 #include "emu/sched/scheduler.h"
 #include "emu/state/cluster.h"
+#include "emu/state/definedness.h"
 #include "emu/state/fault.h"
 #include "emu/state/lane_stack.h"
 #include "emu/state/launch.h"
@@ -43,7 +46,7 @@ static struct block_memory take_memory(struct block_memory *spare, size_t size)
     return bytes == MAP_FAILED ? (struct block_memory){0} : (struct block_memory){bytes, size};
 }
 
-static void set_up_warp(struct block *block, uint32_t index)
+static void set_up_warp(struct block *block, uint32_t index, struct marks *marks)
 {
     const struct emu_kernel *kernel = block->launch->kernel;
     struct warp *warp = block->warps[index];
@@ -52,6 +55,7 @@ static void set_up_warp(struct block *block, uint32_t index)
     warp->launch = block->launch;
     warp->shared = block->shared;
     warp->bounds_caches = (uint8_t *)(block + 1);
+    warp->marks = marks;
     warp->index = index;
     warp->active = warp->live = ALL_LANES;
     memset(row(warp, kernel->pool_start[POOL_LOCAL]), EMU_FRESH_BYTE,
@@ -71,16 +75,24 @@ struct block *block_create(struct launch *launch, struct block_memory *spare)
     const size_t header = align_up(sizeof(struct block) + launch->kernel->bounds_cache_bytes, ROW_BYTES);
     const size_t shared = align_up(launch->shared_bytes + READ_SLACK, ROW_BYTES);
     const size_t warp_bytes = launch->kernel->warp_bytes;
-    const struct block_memory memory = take_memory(spare, header + shared + warp_count * warp_bytes);
+    /* One range of marks covers shared memory and the warps, for the sake of their local memory. */
+    const size_t marked = shared + warp_count * warp_bytes;
+    const size_t mark_bytes = launch->definedness ? sizeof(struct marks) + marked / 4 : 0;
+    const struct block_memory memory = take_memory(spare, header + marked + mark_bytes);
     if (!memory.bytes)
         return NULL;
     struct block *block = (struct block *)memory.bytes;
     *block = (struct block){
         .launch = launch, .warp_count = warp_count, .shared = memory.bytes + header, .memory = memory};
     memset(block + 1, 0, launch->kernel->bounds_cache_bytes);
+    struct marks *marks = mark_bytes ? (struct marks *)(block->shared + marked) : NULL;
+    if (marks)
+        *marks = (struct marks){.bias = (uintptr_t)(marks + 1) - (uintptr_t)block->shared / 4,
+                                .start = block->shared,
+                                .end = block->shared + launch->shared_bytes};
     for (uint32_t i = 0; i < warp_count; i++) {
         block->warps[i] = (struct warp *)(block->shared + shared + i * warp_bytes);
-        set_up_warp(block, i);
+        set_up_warp(block, i, marks);
     }
     return block;
 }
@@ -108,7 +120,7 @@ static inline void reset_warp(struct warp *warp, uint32_t lanes)
 {
     warp->live = lanes;
     warp->ready_count = warp->waiting_count = warp->repeats = warp->looping_turns = 0;
-    warp->arrived = false;
+    warp->arrived = warp->shadowed = false;
     if (warp->stacks)
         for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
             lane_stack_clear(&warp->stacks[lane]);
@@ -117,6 +129,34 @@ static inline void reset_warp(struct warp *warp, uint32_t lanes)
 static uint32_t lanes_of_warp(const struct block *block, uint32_t index)
 {
     return lowest_bits(block->launch->block_threads - index * WARP_SIZE);
+}
+
+/* What lies between shared variables counts as written, so that it does not hold `defined_end` back. */
+static void clear_marks(const struct block *block, struct marks *marks)
+{
+    const struct launch *launch = block->launch;
+    enum { GREATEST_ALIGNMENT = 1024 };
+    const struct object_table *variables = &launch->windows[0];
+    const uint32_t reserved =
+        (uint32_t)min_u64(launch->device->model->reserved_shared_bytes, launch->shared_bytes);
+    marks->defined_end = marks->start + reserved / 4 * 4;
+    memset((void *)mark_of(marks, marks->start), MARK_DEFINED, reserved / 4);
+    memset((void *)mark_of(marks, marks->defined_end), 0, (launch->shared_bytes + 3) / 4 - reserved / 4);
+    for (uint32_t tag = 2; tag < variables->count; tag++) {
+        const struct object *before = &variables->objects[tag - 1];
+        const uint32_t from = (before->start & OFFSET_MASK) + before->size,
+                       to = variables->objects[tag].start & OFFSET_MASK;
+        if (from < to && to - from < GREATEST_ALIGNMENT && to <= launch->shared_bytes)
+            marks_set(marks, marks->start + from, to - from);
+    }
+    const uint32_t local = launch->kernel->pool_start[POOL_LOCAL], size = launch->kernel->warp_bytes - local;
+    for (uint32_t i = 0; size && i < block->warp_count; i++) {
+        uint8_t *first = (uint8_t *)mark_of(marks, (const uint8_t *)row(block->warps[i], local));
+        if (size <= WARP_SIZE * FILLED_LOCAL_BYTES)
+            memset(first, 0, size / 4);
+        else
+            pages_zero(first, size / 4, PAGES_PRIVATE);
+    }
 }
 
 void block_start(struct block *block, uint64_t index)
@@ -131,6 +171,8 @@ void block_start(struct block *block, uint64_t index)
     seed_block(block);
     if (launch->shared_bytes > launch->device->model->reserved_shared_bytes)
         memset(block->shared, EMU_FRESH_BYTE, launch->shared_bytes);
+    if (launch->definedness)
+        clear_marks(block, block->warps[0]->marks);
     EACH_LANE (id, block->busy_barriers)
         block->barriers[id] = (struct barrier){0};
     block->busy_barriers = block->resized_warps = 0;
@@ -161,8 +203,15 @@ static void end_full_turn(struct block *block)
 
 static inline void run_warp_from(struct block *block, struct warp *warp, const struct op *op)
 {
-    while (op)
-        op = run_op(warp, op);
+    if (__builtin_expect(warp->shadowed, false))
+        op = warp->launch->definedness->run(warp, op);
+    for (;;) {
+        while (op)
+            op = run_op(warp, op);
+        if (__builtin_expect(!warp->side_exit, true))
+            break;
+        op = warp->launch->definedness->run(warp, warp->side_exit);
+    }
     if (warp->state == WARP_PAUSED)
         return;
     if (warp->fuel > 0)

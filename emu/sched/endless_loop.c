@@ -431,6 +431,7 @@ static bool step(struct thread_search *s, const struct insn *insn)
     case INSN_COLLECTIVE: s->waits_reached |= 1u << WAIT_COLLECTIVE; break;
     case INSN_FENCE:
     case INSN_SLEEP:
+    case INSN_UNDEFINED:
     case INSN_STATEMENT: break;
     default:
         if (!is_pure(insn))

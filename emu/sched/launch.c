@@ -94,6 +94,7 @@ struct launch *launch_create(const struct emu_launch_request *request)
         .request = *request,
         .device = device,
         .observers = kernel_observers(device->engine),
+        .definedness = device->engine->definedness,
         .block_threads = request->block[0] * request->block[1] * request->block[2],
         .seed = device->engine->settings.seed,
         .stack_bytes = max_u64(device->limits[EMU_LIMIT_STACK], kernel->recursive_bytes),

@@ -189,7 +189,7 @@ INLINE const struct op *atomic(struct warp *warp, const struct op *op, enum addr
     union offsets offsets;
     if (!hits_cache(&at))
         return VARIANT(refill_bounds_cache)(warp, op);
-    if (!find_offsets(&at, &offsets))
+    if (!find_offsets(&at, &offsets) || !lanes_are_defined(&at, &offsets))
         return exec_atomic(warp, op);
     update(warp, op, at.bounds_cache->origin, offsets.lanes, !at.bounds_cache->is_outside);
     return op + 1;
@@ -207,7 +207,8 @@ HANDLER(count_in_shared)
 {
     const struct addresses at = read_addresses(warp, op, FORM_SHARED, 4, INSN_ATOMIC, ALL_LANES);
     union offsets offsets;
-    if (warp->active != ALL_LANES || !hits_cache(&at) || !find_offsets(&at, &offsets))
+    if (warp->active != ALL_LANES || !hits_cache(&at) || !find_offsets(&at, &offsets) ||
+        !lanes_are_defined(&at, &offsets))
         return shared_word(warp, op);
     /* The words are in memory already, and so sooner to hand than the offsets. */
     const uintptr_t origin = (uintptr_t)at.bounds_cache->origin - at.bounds_cache->lowest;

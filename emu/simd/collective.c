@@ -38,7 +38,7 @@ INLINE const struct op *shuffle(struct warp *warp, const struct op *op, enum ptx
 {
     if (!members_are_here(warp, op))
         return exec_collective(warp, op);
-    u32x8 offered[CHUNKS], result[CHUNKS], in_range[CHUNKS];
+    u32x8 offered[CHUNKS], result[CHUNKS], in_range[CHUNKS], absent = {0};
     EACH_CHUNK (i)
         offered[i] = only_in(warp->active, i, chunks(warp, op->s[SOURCE_A])[i]);
     EACH_CHUNK (i) {
@@ -52,10 +52,13 @@ INLINE const struct op *shuffle(struct warp *warp, const struct op *op, enum ptx
                                                         : (lane & segment) | (distance & ~segment);
         in_range[i] = (u32x8)(mode == PTX_SHUFFLE_UP ? (i32x8)wanted >= limit : (i32x8)wanted <= limit);
         const u32x8 from = choose(in_range[i], wanted, lane);
+        absent |= only_in(warp->active, i, splat(~warp->active) >> (from & 31) & 1);
         result[i] =
             choose(from << 27, choose(from << 28, permute(offered[3], from), permute(offered[2], from)),
                    choose(from << 28, permute(offered[1], from), permute(offered[0], from)));
     }
+    if (warp->marks && !all_zero(absent))
+        return exec_collective(warp, op);
     commit(warp, op, op->d[RESULT_VALUE], result);
     set_predicate(warp, op->d[RESULT_PREDICATE], lanes_set(in_range), warp->active);
     return run_next(warp, op);

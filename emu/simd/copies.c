@@ -2,6 +2,7 @@
 #include "emu/isa/async/copy.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/address_space.h"
+#include "emu/memory/marked_memory.h"
 #include "emu/simd/simd.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
@@ -16,6 +17,7 @@ HANDLER(cp_async)
     if (!buffer || buffer->has_pieces || !buffer_opens_to(buffer, false, warp->launch->keys) ||
         extents_are_observed(warp))
         return exec_cp_async(warp, op);
+    const struct marks *marks = warp->marks ? marks_of_buffer(buffer) : NULL;
     const uint8_t *from[WARP_SIZE];
     EACH_LANE (lane, warp->active) {
         const uint64_t address = (uint64_t)high[lane] << 32 | low[lane];
@@ -24,7 +26,11 @@ HANDLER(cp_async)
             (taken[lane] && !buffer_holds(buffer, address, taken[lane])))
             return exec_cp_async(warp, op);
         from[lane] = taken[lane] ? buffer->is.bytes + (address - buffer->is.start) : NULL;
+        if (from[lane] && !marks_defined(marks, from[lane], taken[lane]))
+            return exec_cp_async(warp, op);
     }
+    EACH_LANE (lane, warp->marks ? warp->active : 0)
+        marks_define(warp->marks, warp->shared + (to[lane] & OFFSET_MASK), size);
     struct transfer_queue *queues = transfers_of_warp(warp, QUEUE_PLAIN);
     EACH_LANE (lane, warp->active)
         *next_transfer(&queues[lane]) = (struct async_transfer){.to = warp->shared + (to[lane] & OFFSET_MASK),

@@ -1,6 +1,7 @@
 /* ldmatrix, wmma.load and wmma.store, checked once for the whole warp. Observers hear from the plain
  * handlers, which also get whatever is unusual. */
 #include "emu/isa/warp/effect.h"
+#include "emu/memory/marked_memory.h"
 #include "emu/simd/blocks.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
@@ -54,7 +55,10 @@ HANDLER(ldmatrix)
                  (high ^ WINDOW_SHARED);
         offsets[n] = low & OFFSET_MASK;
     }
-    if (!all_zero(wrong))
+    const size_t reach = (variable->start & OFFSET_MASK) + variable->size;
+    const uint32_t named = ALL_LANES >> (WARP_SIZE - plan->count * TILE);
+    if (!all_zero(wrong) ||
+        !marks_lanes_defined(warp->marks, warp->shared, reach, (const uint32_t *)offsets, named, LINE_BYTES))
         return exec_ldmatrix(warp, op);
     for (uint32_t n = 0; n < plan->count; n++) {
         const uint8_t *lines[TILE];
@@ -77,12 +81,14 @@ INLINE uint8_t *locate_matrix(const struct warp *warp, const struct op *op, enum
         EACH_CHUNK (i)
             differences |= chunks(warp, op->s[source])[i] ^ *row(warp, op->s[source]);
     const uint64_t stride = wmma_stride(warp, op);
-    struct extent all = wmma_first_run(warp, op, intent);
+    const struct extent first = wmma_first_run(warp, op, intent);
+    struct extent all = first;
     if (warp->active != ALL_LANES || extents_are_observed(warp) || !all_zero(differences) ||
         (stride & (all.align - 1)))
         return NULL;
     all.size += (plan->run_count - 1) * stride;
-    return locate_extent(warp, &all);
+    uint8_t *bytes = locate_extent(warp, &all);
+    return bytes && follow_runs(warp, &first, bytes, plan->run_count, stride) ? bytes : NULL;
 }
 
 /* How a block lies in memory, and how many registers it makes. */

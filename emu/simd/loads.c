@@ -147,6 +147,8 @@ INLINE const struct op *load_scattered(struct warp *warp, const struct op *op, c
         bounds_cache->gathers = 0;
         return has_looked ? exec_load(warp, op) : op;
     }
+    if (!lanes_are_defined(at, &offsets))
+        return exec_load(warp, op);
     loaded words;
     if (!bounds_cache->gathers && at->size == 4 &&
         gather_neighbours(bounds_cache->origin, &offsets, words[0]))
@@ -170,6 +172,8 @@ INLINE const struct op *load_scattered(struct warp *warp, const struct op *op, c
 INLINE const struct op *load_run(struct warp *warp, const struct op *op, const struct addresses *at,
                                  const uint8_t *bytes)
 {
+    if (!LIKELY(marks_run_defined(at->bounds_cache->marks, bytes, at->lanes, at->size)))
+        return exec_load(warp, op);
     loaded words;
     prefetch_run(op, bytes, at);
     EACH_CHUNK (i)
@@ -184,6 +188,8 @@ INLINE const struct op *load_irregular(struct warp *warp, const struct op *op, c
     uint8_t *bytes;
     if (!is_uniform(at, &bytes))
         return otherwise(warp, op);
+    if (!LIKELY(marks_defined(at->bounds_cache->marks, bytes, at->size)))
+        return exec_load(warp, op);
     const u32x8 all = at->size > 8    ? read_quads(bytes, bytes)
                       : at->size == 8 ? (u32x8)((u64x4){0} + read_pair(bytes))
                                       : splat(read_word(bytes, at->size));

@@ -26,6 +26,26 @@ static const struct op *run_plain_handler(struct warp *warp, const struct op *op
 
 INLINE uint32_t mask_of(uint32_t size) { return size < 4 ? (1u << 8 * size) - 1 : UINT32_MAX; }
 
+/* For lanes that have one address. False if a load is to go to the plain handler. */
+INLINE bool follow_rows(const struct warp *warp, const struct op *op, uint32_t address)
+{
+    const uint32_t size = op->insn->access.size;
+    const bool loads = op->insn->kind == INSN_LOAD;
+    for (uint32_t word = 0; word < (size + 3) / 4; word++) {
+        const uint8_t *bytes = (const uint8_t *)row(warp, row_of(warp, address) + word * ROW_BYTES);
+        u32x8 marks = load_unaligned((const void *)mark_of(warp->marks, bytes));
+        /* A byte for each running lane, with the bits of the mark that the access covers. */
+        const u32x8 lanes = splat(warp->active) >> 4 * lane_numbers(0) & 15;
+        const u32x8 bits = (lanes * 0x204081 & 0x01010101) * mark_bits(bytes + address % 4, size);
+        if (loads && !all_zero(bits & ~marks))
+            return false;
+        marks |= bits;
+        if (!loads)
+            memcpy((void *)mark_of(warp->marks, bytes), &marks, sizeof marks);
+    }
+    return true;
+}
+
 INLINE void access_rows(struct warp *warp, const struct op *op, uint32_t address)
 {
     const uint32_t size = op->insn->access.size, shift = address % 4 * 8, mask = mask_of(size);
@@ -58,6 +78,17 @@ static __attribute__((noinline)) const struct op *access_lanes(struct warp *warp
         offsets[lane] = address & OFFSET_MASK;
     }
     uint32_t *const local = row(warp, row_of(warp, 0));
+    for (uint32_t word = 0; warp->marks && word < (size + 3) / 4; word++) {
+        EACH_LANE (lane, warp->active) {
+            const uint8_t *bytes =
+                (uint8_t *)&local[(offsets[lane] / 4 + word) * WARP_SIZE + lane] + offsets[lane] % 4;
+            volatile uint8_t *mark = mark_of(warp->marks, bytes);
+            if (insn->kind != INSN_LOAD)
+                *mark |= mark_bits(bytes, size);
+            else if (mark_bits(bytes, size) & ~*mark)
+                return exec_load(warp, op);
+        }
+    }
     for (uint32_t word = 0; word < (size + 3) / 4; word++) {
         uint32_t *reg =
             insn->kind == INSN_LOAD ? row(warp, result_row(op, word)) : (uint32_t *)data_row(warp, op, word);
@@ -90,6 +121,8 @@ INLINE const struct op *access_at(struct warp *warp, const struct op *op, uint32
 {
     if (!all_lanes_agree(warp, op, lane) || !is_allowed(warp, address, op->insn->access.size))
         return access_lanes(warp, op);
+    if (warp->marks && !follow_rows(warp, op, address))
+        return exec_load(warp, op);
     access_rows(warp, op, address);
     return run_next(warp, op);
 }

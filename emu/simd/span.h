@@ -178,6 +178,19 @@ INLINE bool find_offsets(const struct addresses *at, union offsets *offsets)
     return LIKELY(all_zero(wrong));
 }
 
+/* How far from the origin a lane can go. */
+INLINE size_t reach_of(const struct addresses *at)
+{
+    return (size_t)(at->bounds_cache->steps - 1) * scale_of(at) + at->size;
+}
+
+INLINE bool lanes_are_defined(const struct addresses *at, const union offsets *offsets)
+{
+    struct marks *marks = at->bounds_cache->marks;
+    return !marks || LIKELY(marks_lanes_defined(marks, at->bounds_cache->origin, reach_of(at), offsets->lanes,
+                                                at->lanes, at->size));
+}
+
 /* For the proof that a spin can never end. */
 INLINE void note_store(struct warp *warp, const struct addresses *at)
 {

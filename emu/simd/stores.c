@@ -86,6 +86,7 @@ INLINE const struct op *store_scattered(struct warp *warp, const struct op *op, 
         return exec_store(warp, op);
     note_store(warp, at);
     uint8_t *bytes = at->bounds_cache->origin;
+    marks_define_lanes(at->bounds_cache->marks, bytes, reach_of(at), offsets.lanes, at->lanes, at->size);
     const struct stored data = read_data(warp, op, at->size);
     if (is_whole(at) && chunks_are_runs(&offsets, at->size)) {
         EACH_CHUNK (i)
@@ -115,6 +116,7 @@ INLINE const struct op *store_run(struct warp *warp, const struct op *op, const 
                                   uint8_t *bytes)
 {
     note_store(warp, at);
+    marks_define_run(at->bounds_cache->marks, bytes, at->lanes, at->size);
     const struct stored data = read_data(warp, op, at->size);
     const uint32_t chunk_lanes = (1u << CHUNK_LANES) - 1;
     prefetch_run(op, bytes, at);

@@ -15,6 +15,7 @@ struct emu_engine {
     struct native_builder *native; /* NULL if kernels are only interpreted */
     _Atomic bool has_faulted;      /* some device has had a loss */
     struct observer *observers;
+    const struct definedness *definedness; /* or NULL */
     struct work_order order;
     struct progress_board *progress; /* or NULL */
 };

@@ -215,6 +215,32 @@ static struct fault_report *describe(const struct warp *warp, const struct insn 
     return report;
 }
 
+struct finding warp_describe(struct arena *arena, const struct warp *warp, const struct insn *insn,
+                             uint32_t lanes, const struct finding *finding)
+{
+    struct fault_report *report = describe(warp, insn, lanes, EMU_OK, finding);
+    struct finding kept = report->finding;
+    kept.message = copy_string(arena, kept.message);
+    kept.detail = copy_string(arena, kept.detail);
+    kept.kernel = copy_string(arena, kept.kernel);
+    kept.instruction = copy_string(arena, kept.instruction);
+    kept.operands = NULL; /* the instruction may have overwritten them */
+    kept.operand_count = 0;
+    struct finding_frame *frames = arena_copy(arena, kept.frames, kept.frame_count * sizeof *frames);
+    for (size_t i = 0; i < kept.frame_count; i++) {
+        frames[i].function = copy_string(arena, frames[i].function);
+        frames[i].file = copy_string(arena, frames[i].file);
+    }
+    kept.frames = frames;
+    if (kept.buffer) {
+        struct finding_buffer *buffer = arena_copy(arena, kept.buffer, sizeof *buffer);
+        buffer->name = copy_string(arena, buffer->name);
+        kept.buffer = buffer;
+    }
+    free_report(report);
+    return kept;
+}
+
 static void keep_lowest(struct launch *launch, uint64_t block, struct fault_report *report)
 {
     pthread_mutex_lock(&launch->lock);

@@ -16,6 +16,10 @@ const struct op *warp_carry_on(struct warp *warp, const struct op *op, uint32_t 
 /* Reports once for the instruction and kind, and lets the kernel go on. */
 void warp_report(struct warp *warp, const struct op *op, uint32_t lanes, const struct finding *finding);
 
+/* Fills in a finding that may be reported later, when even the program is gone. */
+struct finding warp_describe(struct arena *arena, const struct warp *warp, const struct insn *insn,
+                             uint32_t lanes, const struct finding *finding);
+
 /* With no message, fails the launch without a finding. */
 void fault_without_thread(struct launch *launch, enum emu_status status, const char *message);
 

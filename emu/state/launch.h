@@ -30,7 +30,8 @@ struct launch {
     uint8_t *arguments;
     struct emu_launch_request request;
     struct emu_device *device;
-    const struct observer *observers; /* NULL unless one of them watches kernels */
+    const struct observer *observers;      /* NULL unless one of them watches kernels */
+    const struct definedness *definedness; /* or NULL */
     void *tool_state[MOST_OBSERVERS];
     struct emu_work_id work_id; /* set if it has observers, as its first block starts */
     uint64_t block_count, seed, stack_bytes, id;

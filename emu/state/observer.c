@@ -7,6 +7,8 @@ void engine_add_observer(struct emu_engine *engine, struct observer *observer)
     observer->slot = engine->observers ? engine->observers->slot + 1 : 0;
     observer->next = engine->observers;
     engine->observers = observer;
+    if (observer->definedness)
+        engine->definedness = observer->definedness;
     if (observer->needs_one_worker)
         engine->settings.workers = 1;
 }
@@ -14,8 +16,8 @@ void engine_add_observer(struct emu_engine *engine, struct observer *observer)
 static bool watches_kernels(const struct observer *o)
 {
     return o->on_launch_begin || o->on_launch_end || o->on_block || o->on_access || o->on_located_access ||
-           o->on_runtime_write || o->on_effect || o->on_sync || o->on_statement || o->on_finding ||
-           o->on_interrupt || o->take_turn || o->on_stall;
+           o->on_effect || o->on_sync || o->on_statement || o->on_finding || o->on_interrupt ||
+           o->take_turn || o->on_stall;
 }
 
 const struct observer *kernel_observers(const struct emu_engine *engine)
@@ -24,14 +26,6 @@ const struct observer *kernel_observers(const struct emu_engine *engine)
     while (each && !watches_kernels(each))
         each = each->next;
     return each;
-}
-
-uint64_t observers_shadow_size(const struct buffer *buffer, const struct emu_engine *engine)
-{
-    for (const struct observer *each = engine->observers; each; each = each->next)
-        if (each->shadow_size)
-            return each->shadow_size(each->self, buffer);
-    return 0;
 }
 
 bool emu_tracks_order(const struct emu_engine *engine)

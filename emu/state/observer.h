@@ -113,8 +113,6 @@ struct observer {
     /* Any instruction is about to touch global, shared or local memory. Returns true, unless it declines an
      * access that `is_compiled`, which then comes again from the interpreter. */
     bool (*on_located_access)(void *self, const struct located_access *access);
-    /* A call to the device runtime writes there, at once or by a copy that it submits. */
-    void (*on_runtime_write)(void *self, const struct located_access *write);
     /* The running path is about to run an INSN_EFFECT, whose sources can be read. */
     void (*on_effect)(void *self, struct warp *warp, const struct op *op);
     void (*on_sync)(void *self, const struct warp_sync *sync);
@@ -131,8 +129,8 @@ struct observer {
     /* The host, on any of its threads */
 
     void (*on_program)(void *self, struct emu_program *program, enum program_event event);
-    /* The host has been given these bytes of a buffer to write to. */
-    void (*on_host_write)(void *self, const struct buffer *buffer, uint64_t address, uint64_t size);
+    /* The host has been given this range of a buffer to read or write, outside any host operation. */
+    void (*on_host_range)(void *self, const struct buffer *buffer, const struct emu_range *range);
     /* `id` is 0 unless the operation has a `work`. */
     void (*on_host_operation)(void *self, const struct emu_host_operation *operation, struct emu_work_id id);
     /* Its results are in memory. */
@@ -144,9 +142,8 @@ struct observer {
     /* The engine is being destroyed. */
     void (*destroy)(void *self);
 
-    /* For one observer at most: the size of a new buffer's `shadow`, which starts as zeros and is not
-     * aligned. */
-    uint64_t (*shadow_size)(void *self, const struct buffer *buffer);
+    /* For one observer at most, which follows values that nothing wrote. */
+    const struct definedness *definedness;
 
     /* For one observer at most, which then does the running: it is this warp's turn, and it may call
      * block_run_warp for any runnable warps of any blocks that have begun. Returns whether the warp should
@@ -171,7 +168,6 @@ void engine_add_observer(struct emu_engine *engine, struct observer *observer);
 bool observers_need_aliases(const struct emu_engine *engine);
 /* NULL if none of them watches kernels, which then run at full speed. */
 const struct observer *kernel_observers(const struct emu_engine *engine);
-uint64_t observers_shadow_size(const struct buffer *buffer, const struct emu_engine *engine);
 
 handler exec_observe_effect, exec_observe_statement;
 /* Does nothing after the first call for a launch. */

@@ -86,6 +86,9 @@ struct path {
 
 enum warp_state { WARP_RUNNING, WARP_YIELDED, WARP_SPINNING, WARP_PAUSED, WARP_FAULTED };
 
+/* Whether the init check answers for the definedness of what the running op reads and writes. */
+enum following { NOT_FOLLOWED, FOLLOWED, ON_TRIAL /* and the op must leave memory alone */ };
+
 /* The register file follows this header. */
 struct warp {
     alignas(ROW_BYTES) uint32_t active; /* the running path */
@@ -112,6 +115,13 @@ struct warp {
     bool polled;
     uint32_t repeats, looping_turns;
     uint32_t last_poll[8];
+
+    /* definedness.h */
+    bool shadowed;
+    enum following following;
+    const struct op *side_exit;
+    struct marks *marks;        /* the block's; NULL if values are not followed */
+    struct warp_shadow *shadow; /* the tool's */
 
     struct lane_stack *stacks;    /* one for each lane, or NULL until needed */
     struct path ready[WARP_SIZE]; /* by falling address */

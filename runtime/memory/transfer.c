@@ -53,12 +53,8 @@ static uint64_t span_of(const struct region *region, struct cudaExtent extent)
 
 static uint8_t *resolve(const struct region *region, struct cudaExtent extent, bool write, const char *call)
 {
-    struct emu_range range = {region->address, span_of(region, extent), write, region->side, call};
-    /* What is resolved for writing counts as initialised, and the gaps between rows must not. */
-    struct emu_buffer buffer;
-    if (write && range.size != extent.width * extent.height * extent.depth &&
-        emu_find_buffer(range.address, &buffer) && range.size <= buffer.start + buffer.size - range.address)
-        range.size = extent.width;
+    const struct emu_range range = {
+        region->address, span_of(region, extent), write, region->side, call, .is_for_operation = true};
     return emu_resolve_range(process()->engine, &range);
 }
 

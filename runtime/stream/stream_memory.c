@@ -34,7 +34,7 @@ static struct emu_range word_of(const CUstreamBatchMemOpParams *given)
 {
     const bool wide = given->operation >= CU_STREAM_MEM_OP_WAIT_VALUE_64;
     return (struct emu_range){as_address(given->word.address), wide ? sizeof(uint64_t) : sizeof(uint32_t),
-                              is_write(given->operation), EMU_DEVICE_SIDE, call_name()};
+                              is_write(given->operation), EMU_DEVICE_SIDE, .call = call_name()};
 }
 
 static cudaError_t check_one(const CUstreamBatchMemOpParams *given)

@@ -1,4 +1,4 @@
-"""The race, init, leak and sync checks, on the programs that checkers/twins.h describes."""
+"""The race, init, numeric, leak and sync checks, on the programs that checkers/twins.h describes."""
 
 import re
 from dataclasses import dataclass, field
@@ -15,13 +15,26 @@ FLAGS = {
     "streams": ["-arch=compute_75"],
     "nested": ["-arch=sm_90", "-gencode=arch=compute_90,code=compute_90", "-rdc=true"],
     "values": ["-arch=compute_75"],
+    "definedness": ["-arch=compute_75"],
+    "definedness_tiles": ["-gencode=arch=compute_90a,code=compute_90a"],
+    "numeric": ["-arch=compute_80"],
     "waits": ["-arch=compute_90"],
     "barriers": ["-gencode=arch=compute_90a,code=compute_90a"],
     "bounds": ["-arch=compute_90"],
     "host": ["-arch=compute_75"],
     "lockstep": ["-arch=compute_60"],
 }
-ALSO_WITH_DEBUG = ("threads", "memory_model", "values", "waits", "barriers", "bounds")
+ALSO_WITH_DEBUG = (
+    "threads",
+    "memory_model",
+    "values",
+    "waits",
+    "barriers",
+    "bounds",
+    "definedness",
+    "definedness_tiles",
+    "numeric",
+)
 RACE_SOURCES = ("threads", "memory_model", "streams", "nested")
 
 
@@ -77,7 +90,7 @@ def play(build, build_dir, run):
     def play_scenario(name, mode="-lineinfo", suffix="", options=None):
         scenario = SCENARIOS[name]
         if options is None:
-            options = ("--check", "all" if "leak" in name else "sync,race,init")
+            options = ("--check", "all" if "leak" in name else "sync,race,init,numeric")
         compiler = toolkit(12).nvcc if scenario.source == "lockstep" else "nvcc"
         flags = ["-g", mode, f"-L{build_dir}/lib/ptxemu", *FLAGS[scenario.source]]
         program = build(FOLDER / f"{scenario.source}.cu", *flags, compiler=compiler)
@@ -87,8 +100,13 @@ def play(build, build_dir, run):
 
 
 def places_of(findings):
-    accesses = [(finding["kind"], each) for finding in findings for each in (finding, finding["other"])]
+    accesses = [(finding["kind"], finding) for finding in findings]
+    accesses += [("race", finding["other"]) for finding in findings if finding["kind"] == "race"]
     return {(kind, access["line"]) for kind, access in accesses if access}
+
+
+def words_of(finding):
+    return f"{finding['message']} {finding['detail']} {finding['other'] and finding['other']['access']}"
 
 
 @pytest.mark.parametrize(("name", "mode"), [run for run in RUNS if SCENARIOS[run[0]].has_bug])
@@ -98,8 +116,8 @@ def test_bug_is_reported_at_its_lines(play, name, mode):
     findings = [finding for finding in outcome.findings if finding["kind"] in kinds]
     assert findings and places_of(findings) <= scenario.marks | scenario.may_mark, outcome.stderr
     assert "race" not in kinds or scenario.marks <= places_of(findings), outcome.stderr
-    assert any(scenario.says in (finding["detail"] or "") for finding in findings), outcome.stderr
-    assert outcome.status == (0 if scenario.warns or kinds == {"leak"} else 1), outcome.stderr
+    assert any(scenario.says in words_of(finding) for finding in findings), outcome.stderr
+    assert outcome.status == (0 if scenario.warns or kinds <= {"leak", "numeric"} else 1), outcome.stderr
 
 
 @pytest.mark.parametrize(("name", "mode"), RUNS)

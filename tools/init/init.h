@@ -1,4 +1,5 @@
-/* Finds reads of memory that nothing has written, with one byte of shadow for each byte. */
+/* The init and numeric checks. They follow values that nothing wrote, and infinities and NaNs that finite
+ * values gave, through registers and memory, and report those that come to matter. */
 #ifndef TOOLS_INIT_INIT_H
 #define TOOLS_INIT_INIT_H
 

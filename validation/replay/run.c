@@ -171,7 +171,8 @@ static bool place_buffers(struct replay_run *run, struct text *error)
 static bool fill_buffer(struct replay_run *run, struct placed_buffer *placed, struct text *error)
 {
     const struct content *before = &placed->recorded->before;
-    const struct emu_range range = {placed->address, before->size, true, EMU_DEVICE_SIDE, "the replay"};
+    const struct emu_range range = {placed->address, before->size, true, EMU_DEVICE_SIDE,
+                                    .call = "the replay"};
     placed->bytes = emu_resolve_range(run->engine, &range);
     uint8_t *recorded = placed->bytes ? recording_load(run->recording, before, error) : NULL;
     if (!recorded)

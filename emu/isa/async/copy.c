@@ -5,6 +5,7 @@
 #include "emu/isa/async/mbarrier.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/access.h"
+#include "emu/memory/marked_memory.h"
 #include "emu/state/cluster.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
@@ -28,6 +29,7 @@ const struct op *exec_cp_async(struct warp *warp, const struct op *op)
             .to = reach_extent(warp, op, lane, &to), .size = size, .taken = taken};
         if (!transfer.to || (taken && !(transfer.from = reach_extent(warp, op, lane, &from))))
             return NULL;
+        follow_copy(warp, op, lane, to.address, from.address, &transfer);
         add_transfer(transfers_of(warp, lane, QUEUE_PLAIN), &transfer);
     }
     return op + 1;
@@ -132,6 +134,7 @@ static bool issue_part(struct delivery *d, uint32_t offset, uint32_t size)
         !(transfer.from = reach_extent(d->warp, d->op, d->lane, &from)))
         return false;
     d->bytes += transfer.size = transfer.taken = size;
+    follow_copy(d->warp, d->op, d->lane, to.address, from.address, &transfer);
     add_transfer(d->queue, &transfer);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "emu/isa/async/tensor.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/access.h"
+#include "emu/memory/marked_memory.h"
 #include "ptx_parser/float_format.h"
 
 enum { SHARED_ALIGNMENT = 128, GATHERED_ROWS = 4, FLIPPED_BYTES = 8 };
@@ -207,8 +208,9 @@ static bool next_row(struct box *box)
     return box->rows < box->map.box[1] + box->halo;
 }
 
-/* The next `size` bytes of the box, of which the first `taken` are within the tensor, at `far`. */
-static bool issue_piece(struct box *box, uint32_t size, uint8_t *far, uint32_t taken)
+/* The next `size` bytes of the box, of which the first `taken` are within the tensor, at `address`. The host
+ * has that at `far`. */
+static bool issue_piece(struct box *box, uint32_t size, uint64_t address, uint8_t *far, uint32_t taken)
 {
     struct delivery *d = box->delivery;
     const bool flipped = box->map.atomicity == ATOMS_OF_32_FLIPPED && (box->shared & SHARED_ALIGNMENT);
@@ -223,6 +225,8 @@ static bool issue_piece(struct box *box, uint32_t size, uint8_t *far, uint32_t t
     transfer.from = box->loading ? far : near;
     transfer.size = box->loading ? size : taken;
     transfer.taken = taken;
+    follow_copy(d->warp, d->op, d->lane, box->loading ? extent.address : address,
+                box->loading ? address : extent.address, &transfer);
     if (transfer.size)
         add_transfer(d->queue, &transfer);
     d->bytes += size;
@@ -254,7 +258,7 @@ static bool issue_row(struct box *box)
         size = piece_size(box, at);
         const uint32_t along = at - box->skipped;
         const bool within = far && along < box->inside;
-        if (!issue_piece(box, size, within ? far + along : NULL,
+        if (!issue_piece(box, size, extent.address + along, within ? far + along : NULL,
                          within ? (uint32_t)min_u64(box->inside - along, size) : 0))
             return false;
     }

@@ -5,7 +5,7 @@
 
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/access.h"
-#include "emu/memory/observed_access.h"
+#include "emu/memory/marked_memory.h"
 #include "emu/state/block.h"
 #include "emu/state/child_launches.h"
 #include "emu/state/fault.h"
@@ -97,7 +97,7 @@ static uint64_t give(struct device_call *call, uint64_t value, uint32_t size)
     const struct location to = locate(call->warp, call->lane, address, size, INTENT_WRITE, PTX_GENERIC);
     if (!to.bytes)
         return refuse_extent(call, extent);
-    observe_runtime_write(&(struct lane_extent){call->warp, call->op, call->lane, &extent, to.bytes});
+    define_location(call->warp, address, to, size);
     for (size_t i = 0; i < size / 4; i++)
         memcpy(to.bytes + i * to.word_stride, &(uint32_t){(uint32_t)(value >> 32 * i)}, 4);
     return SUCCESS;
@@ -226,7 +226,7 @@ static uint8_t *global_bytes(struct device_call *call, uint64_t address, uint64_
     if (!bytes)
         refuse_extent(call, extent);
     else if (intent == INTENT_WRITE)
-        observe_runtime_write(&(struct lane_extent){call->warp, call->op, call->lane, &extent, bytes});
+        marks_define(marks_at(call->warp, address), bytes, size);
     return bytes;
 }
 

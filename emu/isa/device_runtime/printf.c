@@ -7,6 +7,8 @@
 
 #include "emu/isa/scalar/scalar.h"
 #include "emu/memory/access.h"
+#include "emu/memory/marked_memory.h"
+#include "emu/memory/observed_access.h"
 #include "emu/state/launch.h"
 #include "ptx_parser/float_format.h"
 
@@ -20,6 +22,14 @@ static bool read_bytes(const struct device_reader *reader, uint64_t address, uin
     if (!from.bytes) {
         fault_access(reader->warp, reader->op, 1u << reader->lane, address, size, INTENT_READ, PTX_GENERIC);
         return false;
+    }
+    const struct marks *marks = marks_at(reader->warp, address);
+    for (uint32_t at = 0; at < size; at += 4) {
+        const struct extent part = {address + at, min_u64(size, 4), 1, INTENT_READ, PTX_GENERIC};
+        uint8_t *bytes = from.bytes + (size_t)at / 4 * from.word_stride;
+        if (!marks_defined(marks, bytes, part.size))
+            reader->warp->launch->definedness->print(
+                &(struct lane_extent){reader->warp, reader->op, reader->lane, &part, bytes});
     }
     *value = 0;
     for (uint32_t i = 0; i < size; i++)

@@ -3,6 +3,7 @@
 #include "emu/isa/matrix/fragment.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/access.h"
+#include "emu/memory/marks.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
 
@@ -28,7 +29,7 @@ static bool read_block(struct warp *warp, const struct op *op, const struct shar
     for (size_t line = 0; line < TILE; line++) {
         const uint32_t at = chunk_offset(layout, run + (uint32_t)line, byte);
         const uint8_t *chunk =
-            at + TENSOR_CHUNK <= unchecked
+            at + TENSOR_CHUNK <= unchecked && marks_defined(warp->marks, warp->shared + at, TENSOR_CHUNK)
                 ? warp->shared + at
                 : reach_extent(warp, op, 0,
                                &(struct extent){window_start(WINDOW_SHARED) | at, TENSOR_CHUNK, TENSOR_CHUNK,

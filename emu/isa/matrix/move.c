@@ -2,6 +2,7 @@
 #include "emu/isa/matrix/fragment.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/access.h"
+#include "emu/memory/marked_memory.h"
 #include "emu/state/observer.h"
 
 enum { MOST_RUNS = 32 };
@@ -140,6 +141,8 @@ static bool reach_runs(struct warp *warp, const struct op *op, enum intent inten
     all.size += (count - 1) * stride;
     uint8_t *first =
         (stride & (run.align - 1)) || extents_are_observed(warp) ? NULL : locate_extent(warp, &all);
+    if (first && !follow_runs(warp, &run, first, count, stride))
+        first = NULL;
     for (uint32_t i = 0; i < count; i++, run.address += stride)
         if (!(runs[i] = first ? first + i * stride : reach_extent(warp, op, 0, &run)))
             return false;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "emu/memory/marked_memory.h"
 #include "emu/state/engine.h"
 #include "emu/state/fault.h"
 #include "emu/state/launch.h"
@@ -207,7 +208,23 @@ const struct texture *find_object(const struct warp *warp, uint64_t handle, enum
 uint8_t *locate_texels(const struct warp *warp, const struct texture *texture, enum intent intent)
 {
     const struct extent whole = {texture->resource.address, texture->bytes, 1, intent, PTX_GLOBAL};
-    return extents_are_observed(warp) ? NULL : locate_extent(warp, &whole);
+    uint8_t *bytes = extents_are_observed(warp) ? NULL : locate_extent(warp, &whole);
+    return bytes && extent_is_known_defined(warp, &whole, bytes) ? bytes : NULL;
+}
+
+/* Results are written lane by lane, so a side exit must come before the first. */
+static bool may_read_undefined(const struct texture_view *view)
+{
+    const struct warp *warp = view->warp;
+    if (!warp->marks || warp->following != NOT_FOLLOWED || view->intent != INTENT_READ)
+        return false;
+    EACH_LANE (lane, warp->active)
+        if (pair(warp, view->op->s[0], view->op->s[1], lane) != view->handle)
+            return true;
+    const struct extent whole = {view->texture->resource.address, view->texture->bytes, 1, INTENT_READ,
+                                 PTX_GLOBAL};
+    const uint8_t *bytes = locate_extent(warp, &whole);
+    return !bytes || !extent_is_known_defined(warp, &whole, bytes);
 }
 
 bool view_open(struct texture_view *view, uint64_t handle, enum object_sort sort)
@@ -216,6 +233,8 @@ bool view_open(struct texture_view *view, uint64_t handle, enum object_sort sort
     view->texture = find_object(view->warp, handle, sort);
     if (!view->texture)
         return fault_handle(view, object_at(handle, sort), sort);
+    if (view->lane == first_lane(view->warp->active) && may_read_undefined(view))
+        return warp_side_exit(view->warp, view->op);
     view->bytes = locate_texels(view->warp, view->texture, view->intent);
     return true;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "emu/isa/scalar/scalar.h"
+#include "emu/state/definedness.h"
 #include "emu/state/fault.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
@@ -13,6 +14,7 @@ struct exchange {
     uint32_t lanes;
     uint32_t members[WARP_SIZE], a[WARP_SIZE], b[WARP_SIZE], c[WARP_SIZE];
     uint32_t values[WARP_SIZE], truth;
+    uint8_t from[WARP_SIZE]; /* the lane that each one's shuffle reads */
 };
 
 static uint32_t group_of(const struct exchange *x, uint32_t lane)
@@ -34,6 +36,7 @@ static void shuffle(struct exchange *x)
         }
         const bool in_range = x->ptx->modifiers.mode == PTX_SHUFFLE_UP ? from >= limit : from <= limit;
         from = in_range ? from : (int32_t)lane;
+        x->from[lane] = (uint8_t)from;
         /* What an absent lane gives is undefined; reductions fetch and discard it all the time. */
         x->values[lane] = x->lanes >> from & 1 ? x->a[from] : 0;
         x->truth |= (uint32_t)in_range << lane;
@@ -135,6 +138,9 @@ static void execute_paths(struct warp *warp, const struct path *paths, uint32_t 
     case OP_elect: elect(&x); break;
     default: break;
     }
+    if (warp->shadowed && paths->at->insn->result_count)
+        warp->launch->definedness->exchange(
+            &(struct warp_exchange){warp, paths, count, x.lanes, x.members, x.a, x.from});
     for (const struct path *path = paths; path < paths + count && path->at->insn->result_count; path++) {
         EACH_LANE (lane, path->lanes)
             row(warp, path->at->d[RESULT_VALUE])[lane] = x.values[lane];
@@ -284,6 +290,9 @@ static bool check_masks(struct warp *warp, const struct op *op)
 
 const struct op *exec_collective(struct warp *warp, const struct op *op)
 {
+    const bool may_read_absent_lane = op->insn->ptx.opcode == OP_shfl && warp->active != ALL_LANES;
+    if (may_read_absent_lane && warp->marks && !warp->shadowed)
+        return warp_side_exit(warp, op);
     if (!check_masks(warp, op)) {
         execute_paths(warp, &(struct path){op, warp->active, WAIT_NONE}, 1);
         return op + 1;

@@ -7,6 +7,7 @@
 #include "emu/isa/warp/collective.h"
 #include "emu/isa/warp/memory.h"
 #include "emu/state/block.h"
+#include "emu/state/definedness.h"
 #include "emu/state/fault.h"
 #include "emu/state/lane_stack.h"
 #include "emu/state/launch.h"
@@ -238,6 +239,11 @@ const struct op *exec_return(struct warp *warp, const struct op *op)
         rest &= ~lanes;
     }
     return warp_switch(warp);
+}
+
+const struct op *exec_undefined(struct warp *warp, const struct op *op)
+{
+    return undefined_lanes(warp, op) ? warp_side_exit(warp, op) : op + 1;
 }
 
 const struct op *exec_trap(struct warp *warp, const struct op *op)

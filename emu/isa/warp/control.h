@@ -7,7 +7,7 @@
 /* The _back forms go to an earlier op, and so burn fuel. */
 handler exec_jump, exec_jump_back, exec_branch, exec_branch_back, exec_switch;
 handler exec_call, exec_call_any, exec_return, exec_exit, exec_exit_if;
-handler exec_trap, exec_unsupported;
+handler exec_trap, exec_unsupported, exec_undefined;
 /* exec_next returns to the dispatch loop, which bounds the C stack where tail calls are not optimised. */
 handler exec_next, exec_stop;
 

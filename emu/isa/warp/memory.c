@@ -6,6 +6,7 @@
 
 #include "emu/isa/scalar/scalar.h"
 #include "emu/memory/access.h"
+#include "emu/memory/marked_memory.h"
 #include "emu/quiescence.h"
 #include "emu/state/block.h"
 #include "emu/state/fault.h"
@@ -108,7 +109,7 @@ const struct op *exec_load(struct warp *warp, const struct op *op)
 {
     const struct insn *insn = op->insn;
     struct location from[WARP_SIZE];
-    if (!locate_lanes(warp, op, from))
+    if (!locate_lanes(warp, op, from) || !read_needs_no_shadow(warp, op, from))
         return NULL;
     EACH_LANE (lane, warp->active) {
         const union data data = read_location(from[lane], insn->access.size);
@@ -124,6 +125,7 @@ const struct op *exec_store(struct warp *warp, const struct op *op)
     struct location to[WARP_SIZE];
     if (!locate_lanes(warp, op, to))
         return NULL;
+    define_stored(warp, op, to);
     atomic_thread_fence(memory_order_release);
     uint8_t lanes[WARP_SIZE];
     for (uint32_t count = lanes_in_turn(warp, lanes), i = 0; i < count; i++) {
@@ -242,7 +244,7 @@ const struct op *exec_atomic(struct warp *warp, const struct op *op)
 {
     const struct insn *insn = op->insn;
     struct location at[WARP_SIZE];
-    if (!locate_lanes(warp, op, at))
+    if (!locate_lanes(warp, op, at) || !read_needs_no_shadow(warp, op, at))
         return NULL;
     uint8_t lanes[WARP_SIZE];
     for (uint32_t count = lanes_in_turn(warp, lanes), i = 0; i < count; i++) {

@@ -91,13 +91,3 @@ void ptxemu_operator_leave_unwritten(struct routine_run *run, const void *addres
         ARRAY_PUSH(run->unwritten,
                    (struct unwritten_bytes){as_address(address), bytes, memcpy(copy, mask, bytes)});
 }
-
-/* Until the init check has them. */
-__attribute__((weak)) bool emu_find_unwritten(uint64_t address, uint64_t size, uint8_t *mask)
-{
-    return (void)address, (void)size, (void)mask, false;
-}
-__attribute__((weak)) void emu_mark_unwritten(uint64_t address, uint64_t size, const uint8_t *mask)
-{
-    (void)address, (void)size, (void)mask;
-}

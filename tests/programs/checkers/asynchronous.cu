@@ -70,7 +70,7 @@ __global__ void __cluster_dims__(2) read_unwritten_neighbour(int *out) {
 }
 
 TWINS(shared_memory_of_a_cluster) {
-  read_unwritten_neighbour<<<2, 1>>>(zeros());
+  read_unwritten_neighbour<<<2, 1>>>(Result());
 }
 
 // mbarriers
@@ -188,7 +188,9 @@ TWINS(copy_awaited_by_another) {
 }
 
 TWINS(copy_of_nothing) {
-  stage<<<1, 64>>>(fixed ? zeros() : fresh(), zeros(), true, true);
+  int *staged = zeros();
+  stage<<<1, 64>>>(fixed ? zeros() : fresh(), staged, true, true);
+  increment<<<1, 64>>>(Result(staged));
 }
 
 __global__ void double_buffer(int *in, int *out) {

@@ -40,4 +40,12 @@ template <class T = int> T *fresh(size_t count = 1024)
     return memory;
 }
 
+// Zeros that are copied to the host at the end of the statement, and so after any launch in it.
+template <class T = int> struct Result {
+  T *memory;
+  Result(T *given = zeros<T>()) : memory(given) {}
+  ~Result() { download(memory, 1024); }
+  operator T *() const { return memory; }
+};
+
 __device__ inline unsigned in_shared(const void *pointer) { return __cvta_generic_to_shared(pointer); }
