@@ -13,7 +13,7 @@ static half *with_rows(int rows, int columns) {
   return matrix;
 }
 
-__global__ void multiply(const half *a, const half *b, float *out, bool clears) {
+template <bool clears> __global__ void multiply(const half *a, const half *b, float *out) {
   wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major> left;
   wmma::fragment<wmma::matrix_b, 16, 16, 16, half, wmma::row_major> right;
   wmma::fragment<wmma::accumulator, 16, 16, 16, float> sum;
@@ -26,19 +26,19 @@ __global__ void multiply(const half *a, const half *b, float *out, bool clears) 
 
 TWINS(row_of_a_product) {
   float *out = zeros<float>();
-  multiply<<<1, 32>>>(with_rows(5, 16), with_rows(16, 16), out, true);
+  multiply<true><<<1, 32>>>(with_rows(5, 16), with_rows(16, 16), out);
   download(out, (6 - fixed) * 16);
 }
 
 // Zeros in A do not hide the rows of B that they multiply.
 TWINS(tail_along_k) {
-  multiply<<<1, 32>>>(with_rows(16, 16), with_rows(15 + fixed, 16), Result<float>(), true);
+  multiply<true><<<1, 32>>>(with_rows(16, 16), with_rows(15 + fixed, 16), Result<float>());
 }
 
 // The harmless rows of A are not blamed.
 TWINS(accumulator_never_cleared) {
   float *out = zeros<float>();
-  multiply<<<1, 32>>>(with_rows(5, 16), with_rows(16, 16), out, fixed);
+  (fixed ? multiply<true> : multiply<false>)<<<1, 32>>>(with_rows(5, 16), with_rows(16, 16), out);
   download(out, 5 * 16);
 }
 
@@ -51,7 +51,7 @@ __global__ void transpose(unsigned short *out, int columns) {
   PTX("stmatrix.sync.aligned.m8n8.x1.shared.b16 [%0], {%1};", "r"(in_shared(turned[threadIdx.x % 8])), "r"(pair));
   __syncwarp();
   const unsigned short value = turned[threadIdx.x / 4][threadIdx.x % 4];
-  out[threadIdx.x] = threadIdx.x % 4 < columns ? value + 1 : value;
+  out[threadIdx.x] = threadIdx.x % 4 < columns ? value / 3 : value;
 }
 
 TWINS(column_of_a_transpose) {
