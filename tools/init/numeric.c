@@ -57,7 +57,7 @@ static bool word_is_finite(enum element element, uint32_t word, uint32_t index)
 
 static bool factor_is_finite(struct warp *warp, const struct op *op, enum matrix matrix)
 {
-    enum { WARPGROUP = 4, WARP_ROWS = 16 };
+    enum { WARP_ROWS = 16 };
     const struct mma_plan *plan = op->insn->plan.mma;
     const bool is_a = matrix == MATRIX_A;
     const struct fragment *fragment = is_a ? &plan->a : &plan->b;
