@@ -45,6 +45,7 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("CACHE_ORIGIN", bounds_cache, origin),
         FIELD("CACHE_ADDRESS", bounds_cache, address),
         FIELD("CACHE_KEY", bounds_cache, key),
+        FIELD("CACHE_MARKS", bounds_cache, marks),
         FIELD("CACHE_LAST_SEEN", bounds_cache, last_seen),
         FIELD("CACHE_LOWEST", bounds_cache, lowest),
         FIELD("CACHE_STEPS", bounds_cache, steps),

@@ -26,7 +26,6 @@ static bool is_watched_closely(const struct emu_engine *engine)
 void native_attach(struct emu_kernel *kernel)
 {
     if (!builder_of(kernel) || kernel->status != EMU_OK ||
-        (kernel->program->device->engine->settings.checks & EMU_CHECK_INIT) ||
         is_watched_closely(kernel->program->device->engine))
         return;
     kernel->native = must_calloc(1, sizeof *kernel->native);
@@ -47,8 +46,7 @@ void native_detach(struct emu_kernel *kernel)
 static void submit(struct native_variant *variant, const struct launch *launch)
 {
     if (atomic_exchange(&variant->due_ns, NEVER_DUE) != NEVER_DUE)
-        builder_submit(builder_of(variant->kernel), variant,
-                       launch->device->engine->settings.checks & EMU_CHECK_INIT);
+        builder_submit(builder_of(variant->kernel), variant, launch->definedness != NULL);
 }
 
 void native_prepare(struct launch *launch)

@@ -19,6 +19,8 @@ static enum treatment treatment_of(struct generator *g, const struct step *step)
         return treatment_of_pure(g, insn);
     if (is_access(insn))
         return treatment_of_access(step);
+    if (insn->kind == INSN_UNDEFINED)
+        return WRITTEN_GUARDED;
     return insn->kind == INSN_COLLECTIVE ? treatment_of_collective(insn) : WRITTEN_AS_CALL;
 }
 
@@ -76,6 +78,13 @@ static void write_calls(struct generator *g, const struct step *step)
         define_from_row(g, k);
 }
 
+static void write_undefined(struct generator *g, const struct insn *insn)
+{
+    emit_side_exit(g, "%s%s & active", insn->undefined_when ? "" : "~", scalar_of(g, insn->sources[0]).text);
+    if (insn->result_count)
+        define_from_row(g, 0);
+}
+
 void write_steps(struct generator *g, const struct segment *segment)
 {
     const struct step *steps = &g->plan.steps.items[segment->first_step];
@@ -102,6 +111,8 @@ void write_steps(struct generator *g, const struct segment *segment)
             write_pure(g, insn);
         else if (is_access(insn))
             write_access(g, &steps[i]);
+        else if (insn->kind == INSN_UNDEFINED)
+            write_undefined(g, insn);
         else
             write_collective(g, insn);
         g->exits_crossed += insn->result_count;

@@ -47,5 +47,5 @@ const struct op *step_op(struct warp *warp, const struct op *op)
     /* A path that waits keeps its op, and a linear index may be fused with the next instruction. */
     handler *plain = plain_handler_of(insn);
     return own == plain || may_suspend(insn) || insn->kind == INSN_LINEAR ? plain(warp, op)
-                                                                              : step_copy(warp, op);
+                                                                          : step_copy(warp, op);
 }
