@@ -12,6 +12,7 @@
 #include "emu/memory/pages.h"
 #include "emu/memory/pattern.h"
 #include "emu/state/engine.h"
+#include "emu/state/observer.h"
 
 enum { MAP_FROM_BYTES = 128 << 10, HUGE_PAGE = 2 << 20, CACHE_LINE = 64 };
 
