@@ -68,6 +68,7 @@ static bool evaluate_unary(const struct evaluator *e, const struct expression *n
     *value = (struct debug_value){.type = node->type};
     switch (node->symbol) {
     case '&': value->integer = operand.address; return true;
+    case CAST: *value = value_convert(&operand, node->type); return true;
     case '!': value->integer = !is_true(&operand); return true;
     case '*':
         value->in_memory = true;
@@ -193,4 +194,36 @@ bool expression_print(const struct debug_scope *scope, const char *text, char fo
         value_print(scope->target, scope->thread, value, format, out);
     arena_free(&arena);
     return valid;
+}
+
+static bool assigns(const struct expression *node)
+{
+    return node && ((node->kind == NODE_BINARY && node->symbol == '=') || assigns(node->left) ||
+                    assigns(node->right));
+}
+
+const struct expression *condition_parse(struct arena *arena, struct debug_target *target, uint64_t pc,
+                                         const char *text, struct text *error)
+{
+    struct finding_frame frames[DEEPEST_SOURCE];
+    const struct debug_function *function = debug_function_at(target, pc);
+    const struct debug_scope scope = {.target = target,
+                                      .function = function,
+                                      .pc = pc,
+                                      .outer_calls = function_source(function, pc, frames) - 1};
+    const struct expression *condition = expression_parse(arena, &scope, text, error);
+    if (!condition || (condition->type->kind >= TYPE_FLOAT && !assigns(condition)))
+        return condition;
+    text_printf(error, assigns(condition) ? "A condition cannot assign." : "A condition must be a number.");
+    return NULL;
+}
+
+bool condition_is_true(const struct expression *condition, struct debug_target *target,
+                       struct debug_thread thread, struct text *error)
+{
+    struct debug_frame frame = {0};
+    debug_frame(target, thread, 0, &frame);
+    const struct debug_scope scope = {.target = target, .thread = thread, .sp = frame.sp};
+    struct debug_value value;
+    return expression_evaluate(condition, &scope, &value, error) && is_true(&value);
 }

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ptx_parser/source.h"
+#include "debugger/names.h"
+#include "emu/api/debug.h"
 
 enum { MOST_NODES = 500, DEEPEST_BASES = 32, MOST_BASES = 10000 };
 
@@ -47,8 +48,8 @@ static bool accept(struct expression_parser *p, const char *token)
 static const char *read_name(struct expression_parser *p)
 {
     const char *start = p->at += strspn(p->at, " \t");
-    for (p->at += *p->at == '%'; isalnum((unsigned char)*p->at) || *p->at == '_';)
-        p->at++;
+    for (p->at += *p->at == '%'; isalnum((unsigned char)*p->at) || *p->at == '_' || starts_with(p->at, "::");)
+        p->at += 1 + (*p->at == ':');
     return arena_string(p->arena, start, (size_t)(p->at - start));
 }
 
@@ -91,11 +92,11 @@ static const struct expression *find_local(struct expression_parser *p, const ch
 static const struct expression *find_global(struct expression_parser *p, const struct debug_image *image,
                                             const char *name)
 {
-    const struct dwarf_tree *tree = ptx_dwarf(image->module);
+    const struct dwarf_tree *tree = image->tree;
     for (size_t i = 0; i < tree->entry_count; i++) {
         const struct dwarf_entry *entry = tree->entries[i];
         if (entry->tag == DW_TAG_variable && entry->parent && !entry->parent->parent && entry_name(entry) &&
-            !strcmp(entry_name(entry), name))
+            (!strcmp(entry_name(entry), name) || name_matches(entry_name(entry), name)))
             return variable_in(p->arena, p->scope, image, entry);
     }
     return NULL;
@@ -117,6 +118,9 @@ static const struct expression *find_builtin(struct expression_parser *p, const 
             return in_memory(p, &type_vector, DEBUG_BUILTINS + i * DEBUG_VECTOR_BYTES, false);
     if (!strcmp(name, "warpSize"))
         return in_memory(p, &type_int, DEBUG_BUILTINS + DEBUG_WARP_SIZE_OFFSET, false);
+    if (!strcmp(name, "tensor_memory"))
+        return in_memory(p, array_of(p->arena, array_of(p->arena, &type_float, TENSOR_COLUMNS), TENSOR_LANES),
+                         DEBUG_TENSOR_MEMORY, false);
     if (!strcmp(name, "true") || !strcmp(name, "false"))
         return new_node(p->arena, (struct expression){.type = &type_bool,
                                                       .constant = {&type_bool, .integer = *name == 't'}});
@@ -283,10 +287,38 @@ static bool has_room(struct expression_parser *p)
     return ++p->nodes < MOST_NODES || fail(p, "The expression is too long.");
 }
 
+/* NULL if what follows is no cast. "$float" is what gdb has for the formats that it cannot cast. */
+static const struct debug_type *accept_cast(struct expression_parser *p)
+{
+    static const struct {
+        const char *text;
+        const struct debug_type *type;
+    } casts[] = {{"(float)", &type_float},
+                 {"(double)", &type_double},
+                 {"(int)", &type_int},
+                 {"(unsigned)", &type_unsigned},
+                 {"(unsigned int)", &type_unsigned},
+                 {"(long)", &type_long},
+                 {"(size_t)", &type_unsigned_long},
+                 {"$float", &type_double}};
+    for (size_t i = 0; i < COUNT_OF(casts); i++)
+        if (accept(p, casts[i].text))
+            return casts[i].type;
+    return NULL;
+}
+
 static const struct expression *parse_unary(struct expression_parser *p)
 {
     if (!has_room(p))
         return NULL;
+    const struct debug_type *cast = accept_cast(p);
+    if (cast) {
+        const struct expression *operand = parse_unary(p);
+        if (operand && !is_operand(operand->type))
+            return fail(p, "A structure cannot be an operand.");
+        return operand ? new_node(p->arena, (struct expression){NODE_UNARY, CAST, cast, .left = operand})
+                       : NULL;
+    }
     for (const char *symbol = "-!~*&"; *symbol; symbol++)
         if (accept(p, (const char[]){*symbol, '\0'}))
             return unary(p, *symbol, parse_unary(p));

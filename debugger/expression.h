@@ -12,6 +12,8 @@ enum node_kind { NODE_CONSTANT, NODE_VARIABLE, NODE_MEMBER, NODE_UNARY, NODE_BIN
 /* An operator of two characters. One of one character is that character. */
 #define OPERATOR(first, second) ((first) << 8 | (second))
 
+enum { CAST = '(' };
+
 struct expression {
     enum node_kind kind;
     int symbol;
@@ -32,6 +34,12 @@ const struct expression *expression_of_variable(struct arena *arena, const struc
 /* In any thread whose frame, at `scope->sp`, stands where the one did that it was parsed for. */
 bool expression_evaluate(const struct expression *expression, const struct debug_scope *scope,
                          struct debug_value *value, struct text *error);
+
+/* Of a breakpoint at `pc`, for the thread that is there. The second is false on an error too. */
+const struct expression *condition_parse(struct arena *arena, struct debug_target *target, uint64_t pc,
+                                         const char *text, struct text *error);
+bool condition_is_true(const struct expression *condition, struct debug_target *target,
+                       struct debug_thread thread, struct text *error);
 
 /* Parses, evaluates and prints; or prints what is wrong. */
 bool expression_print(const struct debug_scope *scope, const char *text, char format, struct text *out);

@@ -6,17 +6,30 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "debugger/plain_variables.h"
 #include "emu/api/debug.h"
 #include "ptx_parser/source.h"
 
+static bool has_opcode_among(const struct ptx_statement *statement, const char *const *opcodes)
+{
+    while (*opcodes && !starts_with(statement->opcode, *opcodes))
+        opcodes++;
+    return *opcodes;
+}
+
+static bool is_effect(const struct ptx_statement *statement)
+{
+    static const char *const opcodes[] = {"call",      "clusterlaunch", "cp.",       "mbarrier",   "multimem",
+                                          "red.async", "st.async",      "st.bulk",   "stmatrix",   "sured",
+                                          "sust",      "tcgen05",       "tensormap", "wmma.store", NULL};
+    return has_opcode_among(statement, opcodes);
+}
+
 static bool is_irreversible(const struct ptx_statement *statement)
 {
-    static const char *const opcodes[] = {"barrier.cluster", "cp.",   "mapa",      "mbarrier", "red.async",
-                                          "st.async",        "sured", "tensormap", "sust",     "wgmma",
-                                          "wmma.store"};
-    for (size_t i = 0; i < COUNT_OF(opcodes); i++)
-        if (starts_with(statement->opcode, opcodes[i]))
-            return true;
+    static const char *const opcodes[] = {"clusterlaunch", "sured", "sust", NULL};
+    if (has_opcode_among(statement, opcodes))
+        return true;
     struct call_shape call;
     if (!is_call(statement) || !read_call(statement, &call) || call.target->kind != PTX_OPERAND_FUNCTION)
         return false;
@@ -36,6 +49,8 @@ static void mark_statements(struct debug_function *function, struct arena *arena
             function->marks[i] |= MARK_LAST;
         if (is_irreversible(&ptx->statements[i]))
             function->marks[i] |= MARK_IRREVERSIBLE;
+        if (is_effect(&ptx->statements[i]))
+            function->marks[i] |= MARK_EFFECT;
     }
 }
 
@@ -88,15 +103,28 @@ static uint64_t add_function(struct debug_image *image, const struct ptx_functio
     return function.end;
 }
 
+static bool has_register_parameter(const struct ptx_function *function)
+{
+    for (uint32_t i = 0; i < function->parameter_count; i++)
+        if (function->parameters[i]->space == PTX_REG)
+            return true;
+    return false;
+}
+
 static void find_entries(struct debug_image *image)
 {
-    const struct dwarf_tree *tree = ptx_dwarf(image->module);
+    image->is_synthetic = !ptx_dwarf(image->module)->entry_count;
+    const struct dwarf_tree *tree = image->tree =
+        image->is_synthetic ? describe_plain_variables(image) : ptx_dwarf(image->module);
     for (size_t i = 0; i < tree->entry_count; i++) {
         const struct dwarf_entry *entry = tree->entries[i];
         const uint64_t pc = entry->tag == DW_TAG_subprogram ? image_address(image, entry, DW_AT_low_pc) : 0;
         const struct debug_function *function = image_function_at(image, pc);
-        if (function)
-            image->functions.items[function - image->functions.items].entry = entry;
+        if (!function)
+            continue;
+        image->functions.items[function - image->functions.items].entry = entry;
+        if (!image->is_synthetic && !has_register_parameter(function->ptx))
+            *function->marks |= MARK_PROLOGUE;
     }
 }
 

@@ -15,8 +15,10 @@
                      */
 #define DEBUG_CODE_START 0x2d0000000000u
 #define DEBUG_BUILTINS 0x2f0000000000u
+#define DEBUG_TENSOR_MEMORY 0x2f0800000000u
 #define DEBUG_RESULT 0x2f1000000000u /* what the last call returned */
 #define DEBUG_STACK_BOTTOM 0x2f2000000000u
+#define DEBUG_UNASSIGNED DEBUG_STACK_BOTTOM /* where a variable is until it has a place */
 #define DEBUG_STACK_TOP 0x2f8000000000u
 
 /* What lies at DEBUG_BUILTINS: these as three words each, and then warpSize. */
@@ -37,8 +39,10 @@ enum {
 enum statement_mark {
     MARK_BREAKPOINT = 1,
     MARK_LAST = 2,         /* may end the thread */
-    MARK_ENTRY = 8,        /* where a kernel's body starts */
     MARK_IRREVERSIBLE = 4, /* changes something that the history does not record */
+    MARK_ENTRY = 8,        /* where a kernel's body starts */
+    MARK_EFFECT = 16,      /* may write memory other than as a store or an atomic */
+    MARK_PROLOGUE = 32,    /* the first of a function whose variables have yet to get values */
 };
 
 /* From its stack pointer up, a frame holds the registers, the address of each variable, the bytes of the
@@ -64,6 +68,8 @@ struct debug_image {
     uint64_t start, code_end;
     uint64_t variable_table, end; /* an entry for each of the module's variables */
     bool is_expected;             /* see debug_expect_image */
+    const struct dwarf_tree *tree;
+    bool is_synthetic; /* the tree is not nvcc's, but from plain_variables.h */
     ARRAY(struct debug_function) functions;
     struct map labels; /* to their addresses */
     struct arena arena;

@@ -118,6 +118,11 @@ static void add_location(location_list *list, struct debug_location location, ui
 void read_locations(const struct debug_image *image, const struct debug_function *function,
                     const struct dwarf_entry *entry, location_list *list)
 {
+    const struct dwarf_attribute *named = dwarf_find(entry, DW_AT_location, DWARF_ADDRESS);
+    if (named && named->symbol) {
+        add_location(list, locate_symbol(image, function, named->symbol), 0, UINT64_MAX);
+        return;
+    }
     const struct dwarf_attribute *block = dwarf_find(entry, DW_AT_location, DWARF_BLOCK);
     if (block) {
         add_location(list, read_expression(image, function, dwarf_block_cursor(block)), 0, UINT64_MAX);
@@ -129,13 +134,18 @@ void read_locations(const struct debug_image *image, const struct debug_function
     if (!section || offset->value > section->size)
         return;
     struct dwarf_cursor cursor = {.section = section, .offset = offset->value, .end = section->size};
+    uint64_t first = UINT64_MAX;
     for (;;) {
         const uint64_t start = read_label(image, &cursor), end = read_label(image, &cursor);
         const uint64_t size = dwarf_read_fixed(&cursor, 2);
         if (!start || cursor.overran || size > cursor.end - cursor.offset)
-            return;
+            break;
+        first = min_u64(first, start);
         struct dwarf_cursor expression = cursor;
         expression.end = cursor.offset += size;
         add_location(list, read_expression(image, function, expression), start, end);
     }
+    if (function && entry->tag == DW_TAG_variable && first < function->end)
+        add_location(list, (struct debug_location){LOCATION_MEMORY, .base = DEBUG_UNASSIGNED},
+                     function->start, first);
 }

@@ -14,6 +14,7 @@ struct debug_location {
     bool indirect;
     uint64_t base; /* or the constant */
     uint64_t offset;
+    uint64_t view;     /* for gdbstub/fp8_view.h: if not 0, the address is doubled and added to this */
     bool dynamic_size; /* an extern __shared__ array, whose size in bytes follows its address */
 };
 

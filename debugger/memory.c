@@ -4,6 +4,8 @@
 #include "debugger/state.h"
 #include "emu/api/debug.h"
 
+#define FRESH_WORD (EMU_FRESH_BYTE * 0x01010101u)
+
 /* A word of the added regions. Without storage it is a constant. */
 struct cell {
     bool exists;
@@ -49,11 +51,50 @@ static struct cell register_cell(const struct thread_view *view, const struct fr
     return cell;
 }
 
+const struct placement *placement_in(const struct emu_kernel *kernel, const struct ptx_variable *variable)
+{
+    variable = variable->definition ? variable->definition : variable;
+    return map_get(&kernel->placements, (void *)&variable, sizeof(void *));
+}
+
 static const struct placement *find_placement(const struct thread_view *view,
                                               const struct ptx_variable *variable)
 {
-    variable = variable->definition ? variable->definition : variable;
-    return map_get(&view->lane.warp->launch->kernel->placements, &variable, sizeof(void *));
+    return placement_in(view->lane.warp->launch->kernel, variable);
+}
+
+void unassign_variables(struct warp *warp, const struct routine *routine)
+{
+    enum { MOST_LOCAL_WORDS = 4096 };
+    for (uint32_t i = 0; i < routine->function->register_count * REGISTER_WORDS; i++)
+        if (routine->registers[i] && !routine->registers[i]->is_predicate)
+            fill_row(warp, routine->registers[i]->at, FRESH_WORD, warp->active);
+    for (const struct placement *local = routine->locals; local && !routine->recursive;
+         local = local->next_local) {
+        const uint32_t words =
+            is_depot(local->variable) ? (uint32_t)min_u64(local->variable->size / 4, MOST_LOCAL_WORDS) : 0;
+        uint32_t at =
+            warp->launch->kernel->pool_start[POOL_LOCAL] + (local->address & OFFSET_MASK) / 4 * ROW_BYTES;
+        for (uint32_t i = 0; i < words && at < warp->launch->kernel->warp_bytes; i++, at += ROW_BYTES)
+            fill_row(warp, at, FRESH_WORD, warp->active);
+    }
+}
+
+bool debug_is_unassigned(struct debug_target *target, struct debug_thread thread, uint64_t address,
+                         size_t size)
+{
+    const bool in_register = address >= DEBUG_STACK_BOTTOM && address < DEBUG_STACK_TOP;
+    uint8_t bytes[sizeof(uint64_t)];
+    if (size == 1) { /* one byte proves little, so its register or its word must be like it */
+        size = in_register ? 2 : 4;
+        address -= address % size;
+    }
+    if ((!in_register && address >> 32 != WINDOW_SHARED && address >> 32 != WINDOW_LOCAL) || !size ||
+        size > sizeof bytes || debug_read(target, thread, address, bytes, size) != size)
+        return false;
+    while (size && bytes[size - 1] == EMU_FRESH_BYTE)
+        size--;
+    return !size;
 }
 
 static uint64_t variable_address(const struct thread_view *view, const struct frame *frame, uint32_t index)
@@ -152,8 +193,16 @@ static struct cell find_cell(const struct debug_target *target, const struct thr
         return (struct cell){0};
     if (address - DEBUG_BUILTINS <= DEBUG_WARP_SIZE_OFFSET)
         return builtin_cell(view, address - DEBUG_BUILTINS);
+    if (address - DEBUG_UNASSIGNED < MOST_PARAMETER_BYTES)
+        return constant(FRESH_WORD);
     if (address >= DEBUG_STACK_BOTTOM && address < DEBUG_STACK_TOP)
         return frame_cell(view, address);
+    struct tensor_memory *tensor = view->lane.warp->block->member->tensor_memory;
+    if (tensor && address - DEBUG_TENSOR_MEMORY < sizeof tensor->cells) {
+        const uint64_t index = (address - DEBUG_TENSOR_MEMORY) / 4;
+        return (struct cell){true, &tensor->cells[index / TENSOR_COLUMNS][index % TENSOR_COLUMNS], UINT32_MAX,
+                             false};
+    }
     if (address - DEBUG_RESULT < MOST_PARAMETER_BYTES)
         return result_cell(view, address - DEBUG_RESULT);
     return (struct cell){0};
@@ -220,7 +269,9 @@ size_t debug_read(struct debug_target *target, struct debug_thread thread, uint6
 size_t debug_write(struct debug_target *target, struct debug_thread thread, uint64_t address,
                    const void *bytes, size_t size)
 {
-    const size_t done = move(target, thread, address, (uint8_t *)bytes, size, true);
+    const size_t done = history_can_branch(&target->history)
+                            ? move(target, thread, address, (uint8_t *)bytes, size, true)
+                            : 0;
     if (done)
         history_restart(&target->history);
     return done;

@@ -10,14 +10,6 @@
 
 enum { MOST_DEVICES = 16 };
 
-/* A block that has begun and not ended. */
-struct resident {
-    struct block *block; /* a key */
-    uint64_t launch;
-    bool has_run;
-    uint32_t reported[MAX_WARPS]; /* lanes that are not to stop again for the breakpoint that they are at */
-};
-
 /* One thread of a resident block. */
 struct lane {
     struct resident *resident; /* NULL if there is no such thread */
@@ -45,21 +37,26 @@ struct thread_view {
 struct active_request {
     struct debug_request request;
     struct lane focus;
-    bool passed; /* the focus has begun a statement since */
-    bool watches_frames;
+    bool passed;              /* the focus has begun a statement since */
     uint64_t statements_left; /* before DEBUG_CATCH_UP gives up */
 
     /* The turn under way. */
     struct resident *resident;
     const struct insn *statement; /* where the running path is */
     bool has_fuel, irreversible;
+    uint32_t effect_lanes; /* that are in a statement whose writes are found by comparing */
     int32_t fuel;
     uint64_t pause_at;
 
-    /* Going back is a replay that notes the last stop before `horizon`, and then one that ends there. */
+    /* replay_go_back */
     enum { RUN_FORWARD, RUN_SEARCH, RUN_SEEK } phase;
     uint64_t horizon, found_at;
     struct debug_stop found;
+};
+
+/* Of what a watchpoint covers. Only shared memory has more than the first. */
+struct watch_digests {
+    uint64_t by_rank[MOST_CLUSTER_BLOCKS];
 };
 
 struct debug_target {
@@ -67,8 +64,7 @@ struct debug_target {
     pthread_mutex_t lock; /* held through each turn */
     pthread_cond_t resumed;
     _Atomic uint32_t queued; /* threads that want the lock */
-    _Atomic bool interrupted, detached;
-    bool stopped;
+    _Atomic bool interrupted, detached, stopped;
     bool parked; /* the engine's thread is waiting at a stop */
     int stop_file;
 
@@ -94,13 +90,13 @@ struct debug_target {
     const struct routine *last_routine;
     const struct debug_function *last_function;
 
-    ARRAY(struct resident *) residents;
+    resident_list residents;
     struct map by_block;
 
     struct active_request run;
     ARRAY(struct debug_breakpoint) breakpoints;
     ARRAY(struct debug_watchpoint) watchpoints;
-    ARRAY(uint64_t) digests; /* of each watched part of a frame */
+    ARRAY(struct watch_digests) digests;
     struct debug_stop pending, stop;
     struct text report;
 
@@ -120,6 +116,15 @@ void target_enter(struct debug_target *target);
 void target_leave(struct debug_target *target);
 /* On the engine's thread: hands over the pending stop, and waits for the next request. */
 void target_report(struct debug_target *target);
+/* The count of devices if it is not listed. */
+uint32_t device_number(const struct debug_target *target, const struct emu_device *device);
+
+/* residents.c */
+struct resident *resident_of(const struct debug_target *target, const struct block *block);
+void residents_add(struct debug_target *target, struct block *block);
+void residents_remove(struct debug_target *target, const struct block *block);
+/* To those at the start of the segment. */
+void residents_restore(struct debug_target *target, const struct segment *segment);
 
 /* host_events.c. With the lock held, the first deals with events until one leaves a stop in `stop`. */
 bool host_events_serve(struct debug_target *target);
@@ -140,6 +145,13 @@ const struct debug_function *function_of(struct debug_target *target, const stru
 struct lane find_lane(const struct debug_target *target, struct debug_thread thread);
 struct debug_thread name_lane(const struct resident *resident, const struct warp *warp, uint32_t lane);
 const struct thread_view *view_of(struct debug_target *target, struct debug_thread thread);
+/* The request's if it is there; else the first of the oldest block, or none. */
+struct debug_thread some_thread(const struct debug_target *target);
+
+/* memory.c */
+const struct placement *placement_in(const struct emu_kernel *kernel, const struct ptx_variable *variable);
+/* Gives the variables of a function that the running path enters the value that shows as unassigned. */
+void unassign_variables(struct warp *warp, const struct routine *routine);
 
 /* stops.c: decides where to stop. */
 void stops_begin(struct debug_target *target, const struct debug_request *request);
@@ -147,11 +159,29 @@ void stops_begin(struct debug_target *target, const struct debug_request *reques
 void stops_forget(struct debug_target *target);
 void stops_after_turn(struct debug_target *target, struct warp *warp);
 bool stops_on_statement(void *self, struct warp *warp, const struct insn *insn);
-void stops_on_access(void *self, const struct warp_access *access);
+/* A search only notes the stop, as belonging to the statement that began at `time`. */
+void stops_note(struct debug_target *target, uint64_t time, struct debug_stop stop);
+/* The focus if it is among the lanes, and else the first. */
+struct debug_thread stops_choose_thread(const struct debug_target *target, const struct warp *warp,
+                                        uint32_t lanes);
 void stops_on_finding(void *self, struct warp *warp, const struct op *op, uint32_t lanes,
                       const struct finding *finding);
 
+/* watch.c */
+void watch_begin(struct debug_target *target);
+void watch_before_effect(struct debug_target *target, const struct warp *warp, uint32_t lanes);
+void watch_after_statement(struct debug_target *target, const struct warp *warp);
+void watch_on_access(void *self, const struct warp_access *access);
+bool watch_on_located_access(void *self, const struct located_access *located);
+
+/* replay.c. The first repeats one event of the history, or its part before a stop. */
+void replay_go_on(struct debug_target *target);
+void replay_go_back(struct debug_target *target);
+
+static inline bool can_run(const struct warp *warp) { return warp->block->runnable >> warp->index & 1; }
+
 /* turns.c: decides which warp runs. */
+void turns_run_warp(struct debug_target *target, struct warp *warp, uint64_t pause_at);
 bool turns_take(void *self, struct warp *offered);
 /* Reports any pending stop and carries out requests, until one needs the present to move on. Returns whether
  * there was a stop. */

@@ -1,4 +1,4 @@
-/* Watches each statement and access for a reason to stop. */
+/* Watches each statement for a reason to stop. */
 #include <string.h>
 
 #include "debugger/names.h"
@@ -7,39 +7,6 @@
 #include "report/wording.h"
 
 enum { STATEMENTS_TO_CATCH_UP = 1 << 22 };
-
-static bool in_frames(uint64_t address) { return address >= DEBUG_STACK_BOTTOM && address < DEBUG_STACK_TOP; }
-
-bool debug_make_watchpoint(struct debug_target *target, struct debug_thread thread, uint64_t address,
-                           uint64_t size, uint32_t accesses, struct debug_watchpoint *watchpoint)
-{
-    const struct warp *warp = find_lane(target, thread).warp;
-    *watchpoint = (struct debug_watchpoint){.address = address, .size = size, .accesses = accesses};
-    if (warp && address >> 32 == WINDOW_SHARED)
-        watchpoint->kernel = warp->launch->kernel->info.function->name;
-    else if (in_frames(address) || is_object_window((uint32_t)(address >> 32)))
-        watchpoint->owner = thread;
-    return !in_frames(address) || accesses == DEBUG_WRITE;
-}
-
-static uint64_t digest_of(struct debug_target *target, const struct debug_watchpoint *watchpoint)
-{
-    uint8_t bytes[256] = {0};
-    target->view.valid = false;
-    const size_t size = min_u64(watchpoint->size, sizeof bytes);
-    debug_read(target, watchpoint->owner, watchpoint->address, bytes, size);
-    return hash_bytes(bytes, size);
-}
-
-static void take_digests(struct debug_target *target)
-{
-    target->digests.count = 0;
-    for (size_t i = 0; i < target->watchpoints.count; i++) {
-        const struct debug_watchpoint *watchpoint = &target->watchpoints.items[i];
-        target->run.watches_frames |= in_frames(watchpoint->address);
-        ARRAY_PUSH(target->digests, in_frames(watchpoint->address) ? digest_of(target, watchpoint) : 0);
-    }
-}
 
 static void mark_breakpoints(struct debug_target *target, bool on)
 {
@@ -91,7 +58,7 @@ void stops_begin(struct debug_target *target, const struct debug_request *reques
     if (!can_move && request->motion != DEBUG_CATCH_UP)
         run->request.motion = DEBUG_CONTINUE;
     run->request.stay = run->request.motion != DEBUG_CONTINUE || (request->stay && can_move);
-    take_digests(target);
+    watch_begin(target);
     target->pinned.warp = NULL;
     target->view.valid = false;
 }
@@ -100,12 +67,11 @@ void stops_forget(struct debug_target *target)
 {
     for (size_t i = 0; i < target->residents.count; i++)
         memset(target->residents.items[i]->reported, 0, sizeof target->residents.items[i]->reported);
-    take_digests(target);
+    watch_begin(target);
     target->view.valid = false;
 }
 
-/* A search only notes the stop, as belonging to the statement that began at `time`. */
-static void note_stop(struct debug_target *target, uint64_t time, struct debug_stop stop)
+void stops_note(struct debug_target *target, uint64_t time, struct debug_stop stop)
 {
     struct active_request *run = &target->run;
     if (run->phase == RUN_SEARCH && time < run->horizon &&
@@ -122,9 +88,10 @@ static uint32_t focus_among(const struct active_request *run, const struct warp 
     return warp == run->focus.warp ? lanes & 1u << run->focus.index : 0;
 }
 
-static struct debug_thread choose_thread(const struct active_request *run, const struct warp *warp,
-                                         uint32_t lanes)
+struct debug_thread stops_choose_thread(const struct debug_target *target, const struct warp *warp,
+                                        uint32_t lanes)
 {
+    const struct active_request *run = &target->run;
     return name_lane(run->resident, warp,
                      focus_among(run, warp, lanes) ? run->focus.index : first_lane(lanes));
 }
@@ -143,35 +110,18 @@ static void check_breakpoints(struct debug_target *target, const struct warp *wa
     if (run->request.stay)
         lanes = run->passed || run->phase == RUN_SEARCH ? focus_among(run, warp, lanes) : 0;
     while (lanes) {
-        const struct debug_thread thread = choose_thread(run, warp, lanes);
+        const struct debug_thread thread = stops_choose_thread(target, warp, lanes);
         const uint32_t lane = 1u << thread.index % WARP_SIZE;
         for (size_t i = 0; i < target->breakpoints.count; i++) {
             const struct debug_breakpoint *breakpoint = &target->breakpoints.items[i];
             if (breakpoint->pc != pc || !holds(target, &breakpoint->condition, thread))
                 continue;
             *reported |= lane;
-            note_stop(target, target->history.time,
-                      (struct debug_stop){.reason = DEBUG_BREAKPOINT, .thread = thread, .point = i});
+            stops_note(target, target->history.time,
+                       (struct debug_stop){.reason = DEBUG_BREAKPOINT, .thread = thread, .point = i});
             return;
         }
         lanes &= ~lane;
-    }
-}
-
-/* Registers have no accesses to observe, so a change is noticed after the statement that made it. */
-static void check_frames(struct debug_target *target, const struct warp *warp)
-{
-    for (size_t i = 0; i < target->watchpoints.count; i++) {
-        const struct debug_watchpoint *watchpoint = &target->watchpoints.items[i];
-        const struct lane owner = find_lane(target, watchpoint->owner);
-        if (!in_frames(watchpoint->address) || owner.warp != warp)
-            continue;
-        const uint64_t digest = digest_of(target, watchpoint);
-        if (digest != target->digests.items[i])
-            note_stop(
-                target, target->history.time - 1,
-                (struct debug_stop){.reason = DEBUG_WATCHPOINT, .thread = watchpoint->owner, .point = i});
-        target->digests.items[i] = digest;
     }
 }
 
@@ -198,9 +148,9 @@ static void check_launch(struct debug_target *target, const struct warp *warp)
                             is_same_function(request->entered_kernel, launch->kernel->info.function->name);
     const uint32_t kind = launch->request.library_call ? DEBUG_AT_LIBRARY_LAUNCH : DEBUG_AT_OWN_LAUNCH;
     if (!*has_started && !request->stay && (is_entered || request->launch_stops & kind))
-        note_stop(target, target->history.time,
-                  (struct debug_stop){.reason = DEBUG_LAUNCHED,
-                                      .thread = choose_thread(&target->run, warp, warp->active)});
+        stops_note(target, target->history.time,
+                   (struct debug_stop){.reason = DEBUG_LAUNCHED,
+                                       .thread = stops_choose_thread(target, warp, warp->active)});
     *has_started = target;
 }
 
@@ -212,19 +162,19 @@ static void look_for_stop(struct debug_target *target, const struct warp *warp, 
     if (marks & MARK_ENTRY)
         check_launch(target, warp);
     if (run->request.motion != DEBUG_CONTINUE && step_is_over(target, warp, marks))
-        note_stop(target, target->history.time,
-                  (struct debug_stop){.reason = DEBUG_STEPPED, .thread = run->request.thread});
+        stops_note(target, target->history.time,
+                   (struct debug_stop){.reason = DEBUG_STEPPED, .thread = run->request.thread});
     if (run->phase == RUN_FORWARD && atomic_load_explicit(&target->interrupted, memory_order_relaxed))
-        note_stop(target, target->history.time,
-                  (struct debug_stop){.reason = DEBUG_INTERRUPTED,
-                                      .thread = choose_thread(run, warp, warp->active)});
+        stops_note(target, target->history.time,
+                   (struct debug_stop){.reason = DEBUG_INTERRUPTED,
+                                       .thread = stops_choose_thread(target, warp, warp->active)});
 }
 
 bool stops_on_statement(void *self, struct warp *warp, const struct insn *insn)
 {
     struct debug_target *target = self;
     struct active_request *run = &target->run;
-    if (target->detached && !history_is_replaying(&target->history))
+    if (target->detached && !target->history.is_replaying)
         return false;
     /* A pause must not lengthen the turn, or a replay would go another way. */
     if (run->has_fuel)
@@ -234,8 +184,8 @@ bool stops_on_statement(void *self, struct warp *warp, const struct insn *insn)
 
     const struct debug_function *function = function_of(target, warp, insn);
     const uint32_t marks = function->marks[insn->statement];
-    if (run->watches_frames)
-        check_frames(target, warp);
+    if (target->watchpoints.count)
+        watch_after_statement(target, warp);
     const bool turn_is_over = target->history.time == run->pause_at || run->irreversible;
     const bool may_stop = run->phase == RUN_FORWARD && !target->pending.reason;
     const bool is_searching = run->phase == RUN_SEARCH && !turn_is_over;
@@ -248,69 +198,25 @@ bool stops_on_statement(void *self, struct warp *warp, const struct insn *insn)
     run->resident->reported[warp->index] &= ~warp->active;
     run->passed |= focus_among(run, warp, warp->active) != 0;
     run->irreversible |= (marks & MARK_IRREVERSIBLE) != 0;
+    if (marks & MARK_EFFECT && target->watchpoints.count)
+        watch_before_effect(target, warp, warp->active);
+    if (marks & MARK_PROLOGUE && !insn->block->loop_depth)
+        unassign_variables(warp, insn->routine);
     return false;
 }
 
 void stops_after_turn(struct debug_target *target, struct warp *warp)
 {
     const struct active_request *run = &target->run;
-    if (run->watches_frames && warp->state != WARP_PAUSED)
-        check_frames(target, warp);
+    if (target->watchpoints.count && warp->state != WARP_PAUSED)
+        watch_after_statement(target, warp);
     if (run->phase != RUN_FORWARD || !run->request.stay || warp != run->focus.warp)
         return;
     if (!focus_among(run, warp, warp->live))
-        note_stop(target, 0,
-                  (struct debug_stop){.reason = DEBUG_THREAD_ENDED, .thread = run->request.thread});
+        stops_note(target, 0,
+                   (struct debug_stop){.reason = DEBUG_THREAD_ENDED, .thread = run->request.thread});
     else if (run->request.motion == DEBUG_STEP_ALONE && run->passed)
-        note_stop(target, 0, (struct debug_stop){.reason = DEBUG_STEPPED, .thread = run->request.thread});
-}
-
-static uint32_t lanes_touching(const struct debug_target *target, const struct warp_access *access,
-                               const struct debug_watchpoint *watchpoint)
-{
-    uint32_t lanes = 0;
-    EACH_LANE (lane, access->lanes)
-        if (watchpoint_overlaps(watchpoint, access->addresses[lane], access->insn->access.size))
-            lanes |= 1u << lane;
-    if (watchpoint->kernel && watchpoint->kernel != access->warp->launch->kernel->info.function->name)
-        return 0;
-    if (!lanes || !watchpoint->owner.launch)
-        return lanes;
-    const struct lane owner = find_lane(target, watchpoint->owner);
-    return owner.warp == access->warp ? lanes & 1u << owner.index : 0;
-}
-
-/* Of several lanes that store to one place, the last one wins. */
-static uint32_t surviving_lane(const struct warp_access *access, uint32_t lanes)
-{
-    uint32_t survivor = first_lane(lanes);
-    EACH_LANE (lane, lanes)
-        if (access->addresses[lane] == access->addresses[survivor])
-            survivor = lane;
-    return 1u << survivor;
-}
-
-void stops_on_access(void *self, const struct warp_access *access)
-{
-    static const uint32_t kinds[] = {
-        [INTENT_READ] = DEBUG_READ, [INTENT_WRITE] = DEBUG_WRITE, [INTENT_ATOMIC] = DEBUG_READ | DEBUG_WRITE};
-    struct debug_target *target = self;
-    const uint32_t kind = kinds[intent_of(access->insn)];
-    if (kind & DEBUG_WRITE && !target->detached && !history_is_replaying(&target->history)) {
-        history_before_write(&target->history, access);
-        target->run.irreversible |= history_is_full(&target->history);
-    }
-    for (size_t i = 0; i < target->watchpoints.count; i++) {
-        const struct debug_watchpoint *watchpoint = &target->watchpoints.items[i];
-        uint32_t lanes = watchpoint->accesses & kind ? lanes_touching(target, access, watchpoint) : 0;
-        if (!lanes)
-            continue;
-        lanes = kind == DEBUG_WRITE ? surviving_lane(access, lanes) : lanes;
-        note_stop(target, target->history.time - 1,
-                  (struct debug_stop){.reason = DEBUG_WATCHPOINT,
-                                      .thread = choose_thread(&target->run, access->warp, lanes),
-                                      .point = i});
-    }
+        stops_note(target, 0, (struct debug_stop){.reason = DEBUG_STEPPED, .thread = run->request.thread});
 }
 
 void stops_on_finding(void *self, struct warp *warp, const struct op *op, uint32_t lanes,
@@ -325,7 +231,7 @@ void stops_on_finding(void *self, struct warp *warp, const struct op *op, uint32
     target->report.length = 0;
     word_finding(&target->report, &located, false);
     arena_free(&located.arena);
-    const struct resident *resident = map_get(&target->by_block, &warp->block, sizeof(struct block *));
+    const struct resident *resident = resident_of(target, warp->block);
     target->pending = (struct debug_stop){.reason = DEBUG_FINDING,
                                           .thread = name_lane(resident, warp, first_lane(lanes)),
                                           .finding = finding->kind,

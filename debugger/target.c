@@ -1,10 +1,8 @@
-/* Who may run when: the debugger's thread while the target is stopped, and otherwise the engine's. Also keeps
- * the list of blocks. */
+/* Who may run when: the debugger's thread while the target is stopped, and otherwise the engine's. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -62,32 +60,10 @@ void target_report(struct debug_target *target)
     target->parked = false;
 }
 
-static void add_resident(struct debug_target *target, struct block *block)
+/* Of several clusters side by side, one that ends with none left to start takes its storage with it. */
+static bool may_lose_storage(const struct launch *launch)
 {
-    const uint64_t device = (uint64_t)__builtin_ctzll(block->launch->device->key);
-    struct resident *resident = must_calloc(1, sizeof *resident);
-    resident->block = block;
-    resident->launch = device << 48 | block->launch->id;
-    ARRAY_PUSH(target->residents, resident);
-    map_put(&target->by_block, &resident->block, sizeof(struct block *), resident);
-}
-
-static void remove_resident(struct debug_target *target, const struct block *block)
-{
-    size_t index = 0;
-    while (target->residents.items[index]->block != block)
-        index++;
-    struct resident **place = &target->residents.items[index], *resident = *place;
-    memmove(place, place + 1, (--target->residents.count - index) * sizeof(struct resident *));
-    map_remove(&target->by_block, &block, sizeof(struct block *));
-    history_restart(&target->history);
-    if (target->run.focus.resident == resident) {
-        target->run.focus = (struct lane){0};
-        target->run.request.motion = DEBUG_CONTINUE;
-        target->run.request.stay = false;
-    }
-    target->run.resident = NULL;
-    free(resident);
+    return launch->slots > 1 && (launch->next_cluster >= launch->cluster_count || launch_has_failed(launch));
 }
 
 static void on_block(void *self, struct block *block, enum block_event event)
@@ -96,11 +72,24 @@ static void on_block(void *self, struct block *block, enum block_event event)
     target_enter(target);
     if (target->pending.reason) /* a finding that was made between turns */
         turns_serve(target);
+    history_note_block(&target->history, block, event);
     if (event == BLOCK_BEGINS)
-        add_resident(target, block);
+        residents_add(target, block);
     else
-        remove_resident(target, block);
-    target->view.valid = false;
+        residents_remove(target, block);
+    if (event == BLOCK_ENDS && may_lose_storage(block->launch))
+        history_restart(&target->history);
+    target_leave(target);
+}
+
+/* A launch that never began may end on a thread of the host's. */
+static void on_launch_end(void *self, struct launch *launch)
+{
+    struct debug_target *target = self;
+    if (!launch->work_id.number)
+        return;
+    target_enter(target);
+    history_restart(&target->history);
     target_leave(target);
 }
 
@@ -110,7 +99,9 @@ struct debug_target *debug_target_create(struct emu_engine *engine)
     target->observer = (struct observer){.self = target,
                                          .needs_one_worker = true,
                                          .on_block = on_block,
-                                         .on_access = stops_on_access,
+                                         .on_launch_end = on_launch_end,
+                                         .on_access = watch_on_access,
+                                         .on_located_access = watch_on_located_access,
                                          .on_statement = stops_on_statement,
                                          .on_finding = stops_on_finding,
                                          .on_program = host_events_on_program,
@@ -131,8 +122,7 @@ struct debug_target *debug_target_create(struct emu_engine *engine)
     return target;
 }
 
-/* device_count if it is not listed. */
-static uint32_t number_of(const struct debug_target *target, const struct emu_device *device)
+uint32_t device_number(const struct debug_target *target, const struct emu_device *device)
 {
     uint32_t number = 0;
     while (number < target->device_count && target->devices[number] != device->card)
@@ -142,7 +132,7 @@ static uint32_t number_of(const struct debug_target *target, const struct emu_de
 
 void debug_add_device(struct debug_target *target, const struct emu_device *device)
 {
-    const uint32_t number = number_of(target, device);
+    const uint32_t number = device_number(target, device);
     if (number == target->device_count && number < MOST_DEVICES) {
         target->devices[number] = device->card;
         target->device_count++;
@@ -154,24 +144,7 @@ const struct gpu_model *debug_card(const struct debug_target *target, uint32_t d
     return device < target->device_count ? target->devices[device]->model : NULL;
 }
 
-bool debug_block(const struct debug_target *target, size_t position, struct debug_block *block)
-{
-    if (position >= target->residents.count)
-        return false;
-    const struct resident *resident = target->residents.items[position];
-    const struct launch *launch = resident->block->launch;
-    *block = (struct debug_block){.launch = resident->launch,
-                                  .index = resident->block->index,
-                                  .launch_number = (uint32_t)launch->id,
-                                  .thread_count = launch->block_threads,
-                                  .resident_blocks = launch->request.resident_blocks,
-                                  .kernel = launch->kernel->info.function->name,
-                                  .device = number_of(target, launch->device),
-                                  .launcher = launch->request.launcher};
-    memcpy(block->grid, launch->request.grid, sizeof block->grid);
-    memcpy(block->shape, launch->request.block, sizeof block->shape);
-    return true;
-}
+bool debug_is_stopped(const struct debug_target *target) { return target->stopped; }
 
 void debug_set_interrupter(struct debug_target *target, int file, bool (*wants_stop)(void *self), void *self)
 {
@@ -228,7 +201,7 @@ struct debug_stop debug_resume(struct debug_target *target, const struct debug_r
         return (struct debug_stop){.reason = DEBUG_HISTORY_BEGINS, .thread = request->thread};
     /* The scheduler cannot be asked for a block from the past, nor for one of a launch that has failed. */
     if (request->motion == DEBUG_CATCH_UP &&
-        (!target->parked || history_is_replaying(&target->history) || target->pinned.warp))
+        (!target->parked || target->history.is_replaying || target->pinned.warp))
         return (struct debug_stop){.reason = DEBUG_STEPPED, .thread = request->thread};
     start(target, request, target->wants_stop && target->wants_stop(target->interrupter));
     await_stop(target);

@@ -6,6 +6,7 @@
 #ifndef DEBUGGER_TARGET_H
 #define DEBUGGER_TARGET_H
 
+#include "base/text.h"
 #include "debugger/image.h"
 
 struct debug_target;
@@ -30,6 +31,8 @@ struct debug_target *debug_target_create(struct emu_engine *engine);
 void debug_await_start(struct debug_target *target);
 void debug_announce_exit(struct debug_target *target, int status);
 void debug_announce_failure(struct debug_target *target, const char *call, const char *error, bool is_error);
+
+bool debug_is_stopped(const struct debug_target *target);
 
 /* In the order of their numbers. One that is not announced is listed once it has a program. */
 void debug_add_device(struct debug_target *target, const struct emu_device *device);
@@ -90,11 +93,32 @@ bool debug_frame(struct debug_target *target, struct debug_thread thread, size_t
                  struct debug_frame *frame);
 
 /* Memory as that thread sees it, frames and built-in variables included (see image.h). Global memory needs no
- * thread. Each returns how many bytes it reached. A write erases the history. */
+ * thread. Each returns how many bytes it reached. A write erases the history, and reaches nothing in a past
+ * that has other blocks than the present. */
 size_t debug_read(struct debug_target *target, struct debug_thread thread, uint64_t address, void *bytes,
                   size_t size);
 size_t debug_write(struct debug_target *target, struct debug_thread thread, uint64_t address,
                    const void *bytes, size_t size);
+
+/* Whether a scalar in a register, or in shared or local memory, still has the bytes that those start with. */
+bool debug_is_unassigned(struct debug_target *target, struct debug_thread thread, uint64_t address,
+                         size_t size);
+
+/* Detours. Each erases the history; or gives false, with a line in `problem`. */
+
+struct debug_bytes {
+    uint8_t *start;
+    size_t size;
+};
+
+/* To a statement of the function whose frame has that stack pointer. The calls inside that one return at
+ * once, the outermost with `result`. */
+bool debug_move_thread(struct debug_target *target, struct debug_thread thread, struct debug_frame to,
+                       struct debug_bytes result, struct text *problem);
+/* Runs a function in that thread alone, past any breakpoints. Each argument fills whole words. */
+bool debug_call(struct debug_target *target, struct debug_thread thread,
+                const struct debug_function *function, struct debug_bytes arguments,
+                struct debug_bytes result, struct text *problem);
 
 /* Running */
 
@@ -124,7 +148,7 @@ static inline bool watchpoint_overlaps(const struct debug_watchpoint *watchpoint
     return size && (address - watchpoint->address < watchpoint->size || watchpoint->address - address < size);
 }
 
-/* False if it is a read of a frame: registers are watched only for changes. */
+/* False if it is a read of a frame: registers are watched only for changes. Tensor memory is not watched. */
 bool debug_make_watchpoint(struct debug_target *target, struct debug_thread thread, uint64_t address,
                            uint64_t size, uint32_t accesses, struct debug_watchpoint *watchpoint);
 

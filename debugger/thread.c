@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "debugger/state.h"
+#include "debugger/types.h"
 #include "emu/api/debug.h"
 
 static bool holds_thread(const struct resident *resident, struct debug_thread thread)
@@ -25,6 +26,14 @@ struct lane find_lane(const struct debug_target *target, struct debug_thread thr
 struct debug_thread name_lane(const struct resident *resident, const struct warp *warp, uint32_t lane)
 {
     return (struct debug_thread){resident->launch, resident->block->index, warp->index * WARP_SIZE + lane};
+}
+
+struct debug_thread some_thread(const struct debug_target *target)
+{
+    if (find_lane(target, target->run.request.thread).resident)
+        return target->run.request.thread;
+    const struct resident *oldest = target->residents.count ? target->residents.items[0] : NULL;
+    return oldest ? name_lane(oldest, oldest->block->warps[0], 0) : (struct debug_thread){0};
 }
 
 static const struct path *path_holding(const struct path *paths, uint32_t count, uint32_t lane)
@@ -154,6 +163,21 @@ const struct thread_view *view_of(struct debug_target *target, struct debug_thre
     return view;
 }
 
+static bool returns_half(const struct debug_image *image, const struct ptx_operand *callee)
+{
+    for (size_t i = 0; callee->kind == PTX_OPERAND_FUNCTION && i < image->functions.count; i++) {
+        const struct debug_function *function = &image->functions.items[i];
+        if (function->ptx != callee->function->definition || !function->entry)
+            continue;
+        struct arena arena = {0};
+        const struct debug_type *type = type_of_entry(&arena, function->entry);
+        const bool is_half = type->kind == TYPE_FLOAT && type->size == 2;
+        arena_free(&arena);
+        return is_half;
+    }
+    return false;
+}
+
 /* nvcc returns every structure as an array of bytes. */
 static bool follows_call_for_structure(const struct frame *frame)
 {
@@ -161,7 +185,8 @@ static bool follows_call_for_structure(const struct frame *frame)
     const struct ptx_statement *previous = index ? &frame->function->ptx->statements[index - 1] : NULL;
     struct call_shape call;
     return previous && is_call(previous) && read_call(previous, &call) && call.result_count &&
-           call.results->kind == PTX_OPERAND_VARIABLE && call.results->variable->type == PTX_B8;
+           call.results->kind == PTX_OPERAND_VARIABLE && call.results->variable->type == PTX_B8 &&
+           !returns_half(frame->function->image, call.target);
 }
 
 struct debug_thread_state debug_thread_state(struct debug_target *target, struct debug_thread thread)

@@ -1,26 +1,30 @@
 /* Chooses the warp to run. A replay takes the one that the history recorded. Otherwise the focus runs for as
  * long as it can, and only then the warp that the scheduler offers. */
-#include <stdlib.h>
-
 #include "debugger/state.h"
 
-static bool can_run(const struct warp *warp) { return warp->block->runnable >> warp->index & 1; }
-
-static struct resident *resident_of(const struct debug_target *target, const struct warp *warp)
+static bool has_ended(const struct cluster *cluster)
 {
-    return map_get(&target->by_block, &warp->block, sizeof(struct block *));
+    for (uint32_t rank = 0; rank < cluster->size; rank++)
+        if (cluster->members[rank].block->live)
+            return false;
+    return true;
 }
 
-static void run_warp(struct debug_target *target, struct warp *warp, uint64_t pause_at)
+void turns_run_warp(struct debug_target *target, struct warp *warp, uint64_t pause_at)
 {
     struct active_request *run = &target->run;
-    run->resident = resident_of(target, warp);
+    run->resident = resident_of(target, warp->block);
     run->resident->has_run = true;
     run->has_fuel = warp->state == WARP_PAUSED;
     run->fuel = warp->fuel;
     run->pause_at = pause_at;
     run->irreversible = false;
+    if (target->watchpoints.count) /* it may be waking in a statement that waits for a copy */
+        watch_before_effect(target, warp, warp->ready_count ? warp->ready[warp->ready_count - 1].lanes : 0);
     block_run_warp(warp);
+    if (has_ended(
+            warp->block->member->cluster)) /* as the scheduler would, but where it is watched and replayed */
+        transfers_finish(&warp->block->member->cluster->transfers);
     stops_after_turn(target, warp);
 }
 
@@ -31,76 +35,11 @@ static void run_and_record(struct debug_target *target, struct warp *warp)
         block_run_warp(warp);
         return;
     }
-    history_before_turn(history, warp->block);
-    run_warp(target, warp, NO_TIME);
+    history_before_turn(history, warp->block, &target->residents);
+    turns_run_warp(target, warp, NO_TIME);
     history_after_turn(history, warp);
-    if (target->run.irreversible || history_is_full(history))
+    if (target->run.irreversible)
         history_restart(history);
-}
-
-/* Its output was printed, and the other observers saw it, when the turn first ran. */
-static void replay_warp(struct debug_target *target, struct warp *warp, uint64_t pause_at)
-{
-    struct launch *launch = warp->launch;
-    const struct observer *observers = launch->observers;
-    const struct printf_ring output = launch->output;
-    struct observer alone = target->observer;
-    alone.next = NULL;
-    launch->observers = &alone;
-    launch->output = (struct printf_ring){0};
-    warp->block->replaying = true;
-    run_warp(target, warp, pause_at);
-    warp->block->replaying = false;
-    text_free(&launch->output.text);
-    free(launch->output.records.items);
-    launch->output = output;
-    launch->observers = observers;
-}
-
-/* Repeats the next turn, or its part before `horizon`. False once it has paused there, or diverged from the
- * record. */
-static bool replay_turn(struct debug_target *target, uint64_t horizon)
-{
-    struct history *history = &target->history;
-    const struct turn turn = history->turns.items[history->next_turn];
-    const bool runnable = can_run(turn.warp);
-    if (runnable)
-        replay_warp(target, turn.warp, min_u64(turn.end, horizon));
-    const bool paused = turn.warp->state == WARP_PAUSED;
-    if (runnable && history->time == turn.end && paused == turn.paused) {
-        history->next_turn++;
-        return true;
-    }
-    if (!runnable || !paused || history->time == turn.end) {
-        history_restart(history);
-        target->pending =
-            (struct debug_stop){.reason = DEBUG_HISTORY_LOST, .thread = target->run.request.thread};
-    }
-    return false;
-}
-
-static void replay_until(struct debug_target *target, uint64_t horizon)
-{
-    history_rewind(&target->history);
-    stops_forget(target);
-    while (history_is_replaying(&target->history) && replay_turn(target, horizon))
-        continue;
-}
-
-static void go_back(struct debug_target *target)
-{
-    struct active_request *run = &target->run;
-    run->phase = RUN_SEARCH;
-    run->horizon = target->history.time;
-    run->found_at = NO_TIME;
-    run->found = (struct debug_stop){.reason = DEBUG_HISTORY_BEGINS, .thread = run->request.thread};
-    replay_until(target, run->horizon);
-    run->phase = RUN_SEEK;
-    if (!target->pending.reason)
-        replay_until(target, run->found_at == NO_TIME ? target->history.start : run->found_at);
-    if (!target->pending.reason)
-        target->pending = run->found;
-    run->phase = RUN_FORWARD;
 }
 
 bool turns_serve(struct debug_target *target)
@@ -111,9 +50,9 @@ bool turns_serve(struct debug_target *target)
             target_report(target);
             stopped = true;
         } else if (target->run.request.reverse) {
-            go_back(target);
-        } else if (history_is_replaying(&target->history)) {
-            replay_turn(target, NO_TIME);
+            replay_go_back(target);
+        } else if (target->history.is_replaying) {
+            replay_go_on(target);
         } else {
             return stopped;
         }
@@ -173,7 +112,7 @@ static bool take_turn(struct debug_target *target, struct warp *offered)
         struct warp *warp = preferred_warp(target, offered, spinning);
         if (!warp && !can_run(offered))
             return false;
-        if (!warp && would_overtake(target, resident_of(target, offered)))
+        if (!warp && would_overtake(target, resident_of(target, offered->block)))
             return true;
         warp = warp ? warp : offered;
         run_and_record(target, warp);

@@ -53,6 +53,30 @@ static enum type_kind kind_of_base(const struct dwarf_entry *entry)
     }
 }
 
+enum ptx_type small_float_of(const struct dwarf_entry *entry)
+{
+    /* nvcc leaves out the namespaces of PyTorch's and CUTLASS's. */
+    static const struct {
+        const char *name;
+        enum ptx_type type;
+    } formats[] = {{"__half", PTX_F16},          {"half", PTX_F16},           {"Half", PTX_F16},
+                   {"half_t", PTX_F16},          {"__nv_bfloat16", PTX_BF16}, {"nv_bfloat16", PTX_BF16},
+                   {"BFloat16", PTX_BF16},       {"bfloat16_t", PTX_BF16},    {"__nv_fp8_e4m3", PTX_E4M3X2},
+                   {"__nv_fp8_e5m2", PTX_E5M2X2}};
+    const struct dwarf_attribute *name = dwarf_find(entry, DW_AT_name, DWARF_STRING);
+    const struct dwarf_entry *child = entry->first_child;
+    if (!name || (entry->tag != DW_TAG_structure_type && entry->tag != DW_TAG_class_type) ||
+        (child && (child->tag != DW_TAG_member || child->next_sibling)))
+        return PTX_B8;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const bool is_byte = formats[i].type == PTX_E4M3X2 || formats[i].type == PTX_E5M2X2;
+        if (!strcmp(name->string, formats[i].name) &&
+            dwarf_find_number(entry, DW_AT_byte_size) == 2u - is_byte)
+            return formats[i].type;
+    }
+    return PTX_B8;
+}
+
 static const struct debug_type *read_type_of(struct arena *arena, const struct dwarf_entry *user,
                                              uint32_t depth)
 {
@@ -71,7 +95,10 @@ static const struct debug_type *read_type_of(struct arena *arena, const struct d
                                             size, NULL, entry});
     case DW_TAG_structure_type:
     case DW_TAG_class_type:
-    case DW_TAG_union_type: return new_type(arena, (struct debug_type){TYPE_STRUCTURE, size, NULL, entry});
+    case DW_TAG_union_type:
+        return new_type(arena,
+                        (struct debug_type){small_float_of(entry) == PTX_B8 ? TYPE_STRUCTURE : TYPE_FLOAT,
+                                            size, NULL, entry});
     case DW_TAG_pointer_type: return pointer_to(arena, read_type_of(arena, entry, depth + 1));
     case DW_TAG_reference_type:
     case DW_TAG_rvalue_reference_type:

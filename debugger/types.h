@@ -25,6 +25,9 @@ struct debug_type {
     const struct dwarf_entry *entry; /* NULL for one of ours */
 };
 
+/* The format of a structure that is a half, a bfloat16 or an fp8, and so a TYPE_FLOAT; or else PTX_B8. */
+enum ptx_type small_float_of(const struct dwarf_entry *entry);
+
 extern const struct debug_type type_bool, type_int, type_unsigned, type_long, type_unsigned_long, type_float,
     type_double, type_vector;
 

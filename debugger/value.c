@@ -27,6 +27,21 @@ static uint64_t extend(uint64_t value, uint64_t bits, const struct debug_type *t
     return is_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value << unused >> unused;
 }
 
+/* Of a TYPE_FLOAT. */
+static const struct float_format *format_of_type(const struct debug_type *type)
+{
+    const enum ptx_type small = type->entry ? small_float_of(type->entry) : PTX_B8;
+    return format_of(small != PTX_B8                ? small
+                     : type->size == sizeof(double) ? PTX_F64
+                     : type->size == 2              ? PTX_F16
+                                                    : PTX_F32);
+}
+
+static uint64_t encode(const struct debug_type *type, double real)
+{
+    return float_encode(format_of_type(type), real, PTX_NEAREST_EVEN, type->size == 1);
+}
+
 bool value_load(struct debug_target *target, struct debug_thread thread, struct debug_value *value)
 {
     const struct debug_type *type = value->type;
@@ -36,7 +51,7 @@ bool value_load(struct debug_target *target, struct debug_thread thread, struct 
     if (debug_read(target, thread, value->address, &bits, type->size) != type->size)
         return false;
     value->integer = extend(bits >> value->shift, value->bits ? value->bits : 8 * type->size, type);
-    value->real = type->size == sizeof(float) ? float_from_bits(bits) : double_from_bits(bits);
+    value->real = type->kind == TYPE_FLOAT ? float_decode(format_of_type(type), bits) : 0;
     return true;
 }
 
@@ -48,7 +63,7 @@ struct debug_value value_convert(const struct debug_value *value, const struct d
         result.real = from_float                           ? value->real
                       : value->type->kind == TYPE_UNSIGNED ? (double)value->integer
                                                            : (double)(int64_t)value->integer;
-        result.real = type->size == sizeof(float) ? (float)result.real : result.real;
+        result.real = float_decode(format_of_type(type), encode(type, result.real));
     } else if (type->kind == TYPE_BOOL) {
         result.integer = from_float ? value->real != 0 : value->integer != 0;
     } else {
@@ -65,7 +80,7 @@ bool value_store(struct debug_target *target, struct debug_thread thread, const 
     const size_t size = to->type->size;
     uint64_t bits = converted.integer, old = 0;
     if (to->type->kind == TYPE_FLOAT)
-        bits = size == sizeof(float) ? bits_of_float((float)converted.real) : bits_of_double(converted.real);
+        bits = encode(to->type, converted.real);
     if (to->bits) {
         const uint64_t mask = UINT64_MAX >> (64 - to->bits) << to->shift;
         debug_read(target, thread, to->address, &old, size);
@@ -102,7 +117,11 @@ static void print_scalar(const struct printer *printer, const struct debug_value
 {
     const struct debug_type *type = value->type;
     if (type->kind == TYPE_FLOAT)
-        text_printf(printer->out, "%.*g", type->size == sizeof(float) ? 9 : 17, value->real);
+        text_printf(printer->out, "%.*g",
+                    type->size < sizeof(float)    ? 5
+                    : type->size == sizeof(float) ? 9
+                                                  : 17,
+                    value->real);
     else if (printer->format == 'x' || type->kind == TYPE_POINTER)
         text_printf(printer->out, "0x%" PRIx64, extend(value->integer, 8 * type->size, &type_unsigned));
     else if (type->kind == TYPE_BOOL && value->integer <= 1)
@@ -149,6 +168,9 @@ static void print(struct printer *printer, struct debug_value value, uint32_t de
     printer->left -= printer->left > 0;
     if (kind == TYPE_VOID)
         text_printf(printer->out, "<void>");
+    else if (value.in_memory &&
+             debug_is_unassigned(printer->target, printer->thread, value.address, value.type->size))
+        text_printf(printer->out, "<unassigned>");
     else if (!value_load(printer->target, printer->thread, &value))
         text_printf(printer->out, "<cannot access memory at 0x%" PRIx64 ">", value.address);
     else if (kind == TYPE_REFERENCE)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "debugger/names.h"
+#include "emu/api/debug.h"
 #include "gdbstub/bytes.h"
 #include "gdbstub/machine.h"
 #include "gdbstub/unit.h"
@@ -38,6 +39,12 @@ void write_expression(struct text *out, const struct debug_location *location)
     if (location->offset) {
         put_byte(out, DW_OP_plus_uconst);
         put_unsigned(out, location->offset);
+    }
+    if (location->view) {
+        put_byte(out, DW_OP_lit2);
+        put_byte(out, DW_OP_mul);
+        put_byte(out, DW_OP_plus_uconst);
+        put_unsigned(out, location->view);
     }
 }
 
@@ -107,8 +114,8 @@ void close_namespaces(struct compile_unit *unit, size_t count)
         dwarf_end_children(&unit->writer);
 }
 
-static void add_base_type(struct dwarf_writer *writer, struct dwarf_label *label, const char *name,
-                          uint32_t encoding, uint32_t size)
+void add_base_type(struct dwarf_writer *writer, struct dwarf_label *label, const char *name,
+                   uint32_t encoding, uint32_t size)
 {
     dwarf_begin(writer, DW_TAG_base_type, false, label);
     dwarf_string(writer, DW_AT_name, name);
@@ -208,8 +215,8 @@ static bool is_same_call(const struct finding_frame *a, const struct finding_fra
 }
 
 /* The optimiser scatters an inlined call, and each stretch of it gets an entry. */
-static void add_inlined_calls(struct compile_unit *unit, const struct debug_function *function,
-                              uint64_t start, uint64_t end, size_t depth)
+void add_inlined_calls(struct compile_unit *unit, const struct debug_function *function, uint64_t start,
+                       uint64_t end, size_t depth)
 {
     for (uint64_t pc = start, next; pc < end; pc = next) {
         struct finding_frame call, later;
@@ -266,7 +273,7 @@ static void begin_image(struct compile_unit *unit)
 {
     const struct debug_image *image = unit->image;
     const char *source = ptx_source_file(image->module, 1);
-    const struct dwarf_tree *tree = ptx_dwarf(image->module);
+    const struct dwarf_tree *tree = image->tree;
     const struct dwarf_attribute *folder =
         tree->entry_count ? dwarf_find(tree->entries[0], DW_AT_comp_dir, DWARF_STRING) : NULL;
     begin_unit(&unit->writer, source ? source : unit->lines.listing);
@@ -281,7 +288,9 @@ struct debug_sections describe_image(const struct debug_image *image, const char
     struct compile_unit unit = {.image = image, .lines.listing = listing};
     begin_image(&unit);
     add_register_types(&unit);
-    const struct dwarf_tree *tree = ptx_dwarf(image->module);
+    const struct dwarf_tree *tree = image->tree;
+    for (size_t i = 0; i < tree->entry_count; i++)
+        note_method(&unit, tree->entries[i]);
     for (size_t i = 0; i < tree->entry_count; i++)
         if (tree->entries[i]->parent && !tree->entries[i]->parent->parent)
             rewrite_top_level(&unit, tree->entries[i]);
@@ -296,10 +305,26 @@ struct debug_sections describe_image(const struct debug_image *image, const char
     add_inlined_functions(&unit);
     dwarf_end_children(&unit.writer);
     map_free(&unit.labels);
+    map_free(&unit.methods);
     free(unit.inlined.items);
     dwarf_close(&unit.writer);
     return (struct debug_sections){unit.writer.info, unit.writer.abbreviations, lines_finish(&unit.lines),
                                    unit.locations};
+}
+
+static void add_tensor_memory(struct dwarf_writer *writer)
+{
+    static const uint32_t shape[] = {TENSOR_LANES, TENSOR_COLUMNS};
+    struct dwarf_label *cell = dwarf_new_label(writer), *cells = dwarf_new_label(writer);
+    add_base_type(writer, cell, "float", DW_ATE_float, 4);
+    dwarf_begin(writer, DW_TAG_array_type, true, cells);
+    dwarf_refer(writer, DW_AT_type, cell);
+    for (size_t i = 0; i < COUNT_OF(shape); i++) {
+        dwarf_begin(writer, DW_TAG_subrange_type, false, NULL);
+        dwarf_number(writer, DW_AT_count, DW_FORM_udata, shape[i]);
+    }
+    dwarf_end_children(writer);
+    add_variable(writer, "tensor_memory", cells, (struct debug_location){.base = DEBUG_TENSOR_MEMORY});
 }
 
 struct debug_sections describe_builtins(void)
@@ -321,6 +346,7 @@ struct debug_sections describe_builtins(void)
                      (struct debug_location){.base = DEBUG_BUILTINS + i * DEBUG_VECTOR_BYTES});
     add_variable(&writer, "warpSize", &integer,
                  (struct debug_location){.base = DEBUG_BUILTINS + DEBUG_WARP_SIZE_OFFSET});
+    add_tensor_memory(&writer);
     dwarf_end_children(&writer);
     dwarf_close(&writer);
     return (struct debug_sections){.info = writer.info, .abbreviations = writer.abbreviations};

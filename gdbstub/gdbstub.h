@@ -16,8 +16,9 @@ bool gdbstub_start(struct emu_engine *engine, const char *address, bool arranged
 
 /* For `info cuda devices`, in the order of their numbers. */
 void gdbstub_note_device(const struct emu_device *device);
-/* Whether a debugger is connected that stops the host's threads too. */
-bool gdbstub_shows_host(void);
+enum gdbstub_state { GDBSTUB_ABSENT, GDBSTUB_RUNNING, GDBSTUB_STOPPED };
+
+enum gdbstub_state gdbstub_state(void);
 /* A CUDA call is about to return this, and the debugger may want to stop there. */
 void gdbstub_note_failure(const char *call, const char *error, bool is_error);
 

@@ -30,35 +30,51 @@ static void put_extended(struct text *out, uint8_t operation, uint64_t operand, 
     put_fixed(out, operand, size);
 }
 
+struct line_row {
+    uint64_t pc;
+    int64_t line;
+};
+
+static void add_row(struct line_program *table, struct line_row *last, uint64_t pc,
+                    const struct finding_frame *frame, bool ends_prologue)
+{
+    struct text *out = &table->program;
+    put_byte(out, DW_LNS_set_file);
+    put_unsigned(out, lines_file_of(table, frame));
+    put_byte(out, DW_LNS_advance_line);
+    put_signed(out, frame->line - last->line);
+    put_byte(out, DW_LNS_advance_pc);
+    put_unsigned(out, pc - last->pc);
+    if (ends_prologue)
+        put_byte(out, DW_LNS_set_prologue_end);
+    put_byte(out, DW_LNS_copy);
+    *last = (struct line_row){pc, frame->line};
+}
+
+/* Where a statement begins an inlined call, the line of the call gets a row too, so that a breakpoint can be
+ * put on it. */
 void lines_add_function(struct line_program *table, const struct debug_function *function)
 {
     struct text *out = &table->program;
-    uint64_t last_pc = function->start, last_file = 0;
-    int64_t last_line = 1;
-    size_t last_depth = 0;
+    struct line_row last = {function->start, 1};
+    struct finding_frame frames[DEEPEST_SOURCE], before[DEEPEST_SOURCE];
+    size_t depth_before = 0;
     put_extended(out, DW_LNE_set_address, function->start, 8);
     for (uint64_t pc = function->start; pc < function->end; pc += STATEMENT_BYTES) {
-        struct finding_frame frames[DEEPEST_SOURCE];
         const size_t depth = function_source(function, pc, frames);
-        const uint64_t file = lines_file_of(table, frames);
-        if (file == last_file && frames->line == last_line && depth == last_depth && pc != function->body)
-            continue;
-        put_byte(out, DW_LNS_set_file);
-        put_unsigned(out, file);
-        put_byte(out, DW_LNS_advance_line);
-        put_signed(out, frames->line - last_line);
-        put_byte(out, DW_LNS_advance_pc);
-        put_unsigned(out, pc - last_pc);
-        if (pc == function->body)
-            put_byte(out, DW_LNS_set_prologue_end);
-        put_byte(out, DW_LNS_copy);
-        last_pc = pc;
-        last_file = file;
-        last_line = frames->line;
-        last_depth = depth;
+        size_t changed = depth; /* the innermost so many frames */
+        for (size_t i = depth_before; changed && i-- && frames[changed - 1].line == before[i].line &&
+                                      frames[changed - 1].file == before[i].file;)
+            changed--;
+        if (!changed && (depth != depth_before || pc == function->body))
+            changed = 1;
+        while (changed--)
+            add_row(table, &last, pc, &frames[changed], pc == function->body);
+        memcpy(before, frames, depth * sizeof *frames);
+        depth_before = depth;
     }
     put_byte(out, DW_LNS_advance_pc);
-    put_unsigned(out, function->end - last_pc);
+    put_unsigned(out, function->end - last.pc);
     put_extended(out, DW_LNE_end_sequence, 0, 0);
 }
 

@@ -21,6 +21,7 @@ static bool handle_line(struct gdb_session *session, const char *hex, line_handl
 
 static bool run_cuda_command(struct gdb_session *session, const char *line, struct text *out)
 {
+    detour_settle(session, out);
     struct debug_thread thread = thread_of_id(session, session->chosen);
     const uint32_t before = session->chosen;
     /* Running other threads would take them past the watchpoints, which gdb removes while it is stopped. */
@@ -31,15 +32,23 @@ static bool run_cuda_command(struct gdb_session *session, const char *line, stru
     return true;
 }
 
-/* "thread [ID]" and "stay" are for ptxemu-gdb.py, which knows what gdb does not tell us. */
+/* "thread [ID]", "name ID", "stay" and "conditions" are for ptxemu-gdb.py, which knows what gdb does not tell
+ * us. */
 static bool run_monitor(struct gdb_session *session, const char *line, struct text *out)
 {
     if (read_literal(&line, "thread")) {
         session->scripted = true;
         session->chosen = *line ? own_thread_id(session, strtoul(line, NULL, 10)) : session->chosen;
         text_printf(out, "%u\n", session->chosen + session->id_offset);
+    } else if (take_word(&line, "name")) {
+        session->has_names = true;
+        describe_thread(session->target,
+                        thread_of_id(session, own_thread_id(session, strtoul(line, NULL, 10))), out);
     } else if (read_literal(&line, "stay")) {
         session->stay_next = true;
+    } else if (take_word(&line, "conditions")) {
+        session->conditions.length = 0;
+        text_printf(&session->conditions, "%s", line);
     } else if (take_word(&line, "set")) {
         cuda_settings_set(&session->settings, line, out);
     } else {

@@ -1,7 +1,10 @@
 /* Breakpoints and watchpoints. */
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "debugger/expression.h"
 #include "gdbstub/agent.h"
+#include "gdbstub/fp8_view.h"
 #include "gdbstub/session.h"
 
 enum point_type { SOFTWARE_BREAKPOINT, HARDWARE_BREAKPOINT, WRITE_WATCH, READ_WATCH, ACCESS_WATCH };
@@ -53,14 +56,16 @@ static bool set_watchpoint(struct gdb_session *session, uint64_t address, uint64
 {
     for (size_t i = 0; i < session->watchpoints.count; i++) {
         struct watchpoint *watchpoint = &session->watchpoints.items[i];
-        if (watchpoint->is.address == address && watchpoint->is.size == size &&
+        if (watchpoint->address == address && watchpoint->size == size &&
             watchpoint->is.accesses == accesses) {
             watchpoint->inserted = inserted;
             return true;
         }
     }
-    struct watchpoint watchpoint = {.inserted = inserted};
-    if (!debug_make_watchpoint(session->target, thread_of_id(session, session->chosen), address, size,
+    struct watchpoint watchpoint = {.address = address, .size = size, .inserted = inserted};
+    const bool is_fp8 = is_in_fp8_view(address);
+    if (!debug_make_watchpoint(session->target, thread_of_id(session, session->chosen),
+                               is_fp8 ? behind_fp8_view(address) : address, is_fp8 ? size / 2 : size,
                                accesses, &watchpoint.is))
         return false;
     ARRAY_PUSH(session->watchpoints, watchpoint);
@@ -103,6 +108,35 @@ static bool any_condition_holds(void *self, struct debug_thread thread)
     return false;
 }
 
+/* gdb judges the condition again where this lets a thread stop. */
+static bool filter_holds(void *self, struct debug_thread thread)
+{
+    const struct breakpoint *breakpoint = self;
+    struct text error = {0};
+    const bool holds =
+        condition_is_true(breakpoint->filter, breakpoint->session->target, thread, &error) || error.length;
+    text_free(&error);
+    return holds;
+}
+
+static struct debug_condition condition_of(struct breakpoint *breakpoint, bool stays, struct arena *arena)
+{
+    if (breakpoint->conditions.count)
+        return (struct debug_condition){any_condition_holds, breakpoint};
+    struct debug_target *target = breakpoint->session->target;
+    const char *key = arena_printf(arena, ";%" PRIx64 " ", breakpoint->pc);
+    const char *text = strstr(text_string(&breakpoint->session->conditions), key);
+    struct text error = {0};
+    /* A step may have put a breakpoint of its own in the same place. */
+    breakpoint->filter =
+        text && !stays && read_literal(&text, key) && debug_function_at(target, breakpoint->pc)
+            ? condition_parse(arena, target, breakpoint->pc, arena_string(arena, text, strcspn(text, ";")),
+                              &error)
+            : NULL;
+    text_free(&error);
+    return (struct debug_condition){breakpoint->filter ? filter_holds : NULL, breakpoint};
+}
+
 static void free_breakpoint(struct breakpoint *breakpoint)
 {
     drop_conditions(breakpoint);
@@ -132,12 +166,13 @@ static void forget_removed_points(struct gdb_session *session)
 struct debug_stop resume_with_points(struct gdb_session *session, struct debug_request request)
 {
     forget_removed_points(session);
+    struct arena arena = {0};
     struct debug_breakpoint *breakpoints = must_calloc(session->breakpoints.count + 1, sizeof *breakpoints);
     struct debug_watchpoint *watchpoints = must_calloc(session->watchpoints.count + 1, sizeof *watchpoints);
     for (size_t i = 0; i < session->breakpoints.count; i++) {
         struct breakpoint *breakpoint = session->breakpoints.items[i];
-        breakpoints[i] = (struct debug_breakpoint){
-            breakpoint->pc, {breakpoint->conditions.count ? any_condition_holds : NULL, breakpoint}};
+        breakpoints[i] =
+            (struct debug_breakpoint){breakpoint->pc, condition_of(breakpoint, request.stay, &arena)};
     }
     for (size_t i = 0; i < session->watchpoints.count; i++)
         watchpoints[i] = session->watchpoints.items[i].is;
@@ -148,6 +183,7 @@ struct debug_stop resume_with_points(struct gdb_session *session, struct debug_r
     const struct debug_stop stop = debug_resume(session->target, &request);
     free(breakpoints);
     free(watchpoints);
+    arena_free(&arena);
     return stop;
 }
 

@@ -60,9 +60,9 @@ static bool reply_watchpoint(struct gdb_session *session, uint32_t id)
 {
     static const char *const names[] = {
         [DEBUG_WRITE] = "watch", [DEBUG_READ] = "rwatch", [DEBUG_READ | DEBUG_WRITE] = "awatch"};
-    const struct debug_watchpoint *watchpoint = &session->watchpoints.items[session->stop.point].is;
+    const struct watchpoint *watchpoint = &session->watchpoints.items[session->stop.point];
     char why[32];
-    snprintf(why, sizeof why, "%s:%" PRIx64 ";", names[watchpoint->accesses], watchpoint->address);
+    snprintf(why, sizeof why, "%s:%" PRIx64 ";", names[watchpoint->is.accesses], watchpoint->address);
     if (session->stop.report)
         packet_print(&session->connection, session->stop.report);
     return reply_stopped(session, GDB_TRAP, id, why);
@@ -99,8 +99,7 @@ static bool reply_with_stop(struct gdb_session *session, const struct action *ac
         return reply_stopped(session, GDB_NONE, id, "");
     case DEBUG_LAUNCHED: return reply_stopped(session, GDB_NONE, id, "");
     case DEBUG_HISTORY_LOST:
-        packet_print(&session->connection,
-                     "The replay went another way, so the history starts again here.\n");
+        packet_print(&session->connection, "The replay went another way, so this is the present again.\n");
         return reply_stopped(session, GDB_NONE, id, "");
     case DEBUG_THREAD_ENDED:
         if (!action->others_run)
@@ -172,7 +171,7 @@ static void count_unshown_hit(struct gdb_session *session)
     session->unshown_hits++;
     packet_print(&session->connection,
                  "ptxemu: gdb is evaluating this condition itself, one thread at a time, which is slow. "
-                 "A condition on integers alone is evaluated in the emulator.\n");
+                 "One without calls or $ variables is evaluated in the emulator.\n");
 }
 
 /* gdb has an expected module's symbols already, and a bridge sees the real exit. */
@@ -181,8 +180,30 @@ static bool is_news(const struct gdb_session *session, const struct debug_stop *
     return stop->image ? !stop->image->is_expected : stop->reason != DEBUG_EXITED || !is_bridged(session);
 }
 
+/* gdb has put a breakpoint where a call returns to. False if the thread may now go on. */
+static bool stops_for_detour(struct gdb_session *session)
+{
+    const uint32_t id = session->written_id;
+    const bool is_call = detour_is_call(session);
+    struct text problem = {0};
+    const bool done = is_call ? detour_call(session, &problem) : detour_settle(session, &problem);
+    packet_print(&session->connection, text_string(&problem));
+    text_free(&problem);
+    if (!done)
+        session->written_id = 0;
+    return (is_call || !done) &&
+           reply_stopped(session, done ? GDB_TRAP : GDB_NONE, id, done ? "swbreak:;" : "");
+}
+
 static bool resume(struct gdb_session *session, struct action *action)
 {
+    /* Before a call, gdb may step the thread that it last stopped in off a breakpoint. */
+    if (detour_is_call(session) && action->step && action->id != session->written_id) {
+        session->fake_stepped = action->id;
+        return reply_stopped(session, GDB_TRAP, action->id, "");
+    }
+    if (session->written_id && stops_for_detour(session))
+        return true;
     const bool was_announcing = session->announcing;
     session->announcing = false;
     if (was_announcing && action->id == HOST_THREAD && action->step) {
@@ -209,7 +230,7 @@ static bool resume(struct gdb_session *session, struct action *action)
         .reverse = action->reverse,
         .thread = thread,
         .stay = session->stay,
-        .whole_warp = session->stop_shown,
+        .whole_warp = session->stop_shown && !session->has_jumped,
         .arrived = {action->range_end ? is_outside_range : NULL, action},
     };
     session->fake_stepped = 0;
@@ -221,7 +242,7 @@ static bool resume(struct gdb_session *session, struct action *action)
     while (session->stop = resume_with_points(session, request), !is_news(session, &session->stop))
         request.whole_warp = false;
     count_unshown_hit(session);
-    session->stop_shown = session->stay_next = false;
+    session->stop_shown = session->stay_next = session->has_jumped = false;
     return reply_with_stop(session, action);
 }
 

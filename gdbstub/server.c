@@ -165,10 +165,12 @@ bool gdbstub_start(struct emu_engine *engine, const char *address, bool arranged
     return true;
 }
 
-bool gdbstub_shows_host(void)
+enum gdbstub_state gdbstub_state(void)
 {
     const struct server *server = connected_server;
-    return server && server->bridge;
+    return !server                                    ? GDBSTUB_ABSENT
+           : debug_is_stopped(server->session.target) ? GDBSTUB_STOPPED
+                                                      : GDBSTUB_RUNNING;
 }
 
 void gdbstub_note_failure(const char *call, const char *error, bool is_error)

@@ -6,6 +6,7 @@
 
 #include "debugger/console/console.h"
 #include "gdbstub/elf.h"
+#include "gdbstub/fp8_view.h"
 
 bool reply_ok(struct gdb_session *session)
 {
@@ -16,7 +17,7 @@ bool reply_ok(struct gdb_session *session)
 static bool handle_supported(struct gdb_session *session, const char *arguments)
 {
     /* Some builds of gdb cannot read XML. */
-    session->reads_xml = strstr(arguments, "xmlRegisters=") != NULL;
+    session->has_names = session->reads_xml = strstr(arguments, "xmlRegisters=") != NULL;
     text_printf(&session->reply,
                 "PacketSize=%x;QStartNoAckMode+;multiprocess+;qXfer:exec-file:read+;swbreak+;hwbreak+;"
                 "vContSupported+;ConditionalBreakpoints+;ReverseStep+;ReverseContinue+%s",
@@ -30,6 +31,20 @@ static bool handle_no_acks(struct gdb_session *session, UNUSED const char *argum
     return reply_ok(session);
 }
 
+/* The memory that gdb sees, but for the modules'. */
+static size_t move(struct gdb_session *session, uint64_t address, uint8_t *bytes, size_t size, bool write)
+{
+    const size_t on_call_stack = move_call_stack(session, address, bytes, size, write);
+    if (on_call_stack)
+        return on_call_stack;
+    if (write && !detour_is_call(session)) /* after `return`, a variable is changed in the real caller */
+        detour_settle(session, NULL);
+    const struct debug_thread thread = thread_of_id(session, session->memory_thread);
+    return is_in_fp8_view(address) ? fp8_view_move(session->target, thread, address, bytes, size, write)
+           : write                 ? debug_write(session->target, thread, address, bytes, size)
+                                   : debug_read(session->target, thread, address, bytes, size);
+}
+
 static bool handle_read(struct gdb_session *session, const char *arguments)
 {
     uint64_t address, size;
@@ -37,8 +52,7 @@ static bool handle_read(struct gdb_session *session, const char *arguments)
         return false;
     size = min_u64(size, MOST_PACKET_BYTES / 2);
     uint8_t *bytes = must_calloc(size + 1, 1);
-    size_t count =
-        debug_read(session->target, thread_of_id(session, session->memory_thread), address, bytes, size);
+    size_t count = move(session, address, bytes, size, false);
     count = count ? count : modules_read(session, address, bytes, size);
     append_hex(&session->reply, bytes, count);
     free(bytes);
@@ -51,8 +65,7 @@ static bool handle_write(struct gdb_session *session, const char *arguments)
     struct text bytes = {0};
     const bool written = read_pair(&arguments, &address, &size) && read_literal(&arguments, ":") &&
                          read_hex_bytes(&arguments, size, &bytes) &&
-                         debug_write(session->target, thread_of_id(session, session->memory_thread), address,
-                                     bytes.chars, size) == size;
+                         (!size || move(session, address, (uint8_t *)bytes.chars, size, true) == size);
     text_free(&bytes);
     return written && reply_ok(session);
 }
@@ -109,8 +122,10 @@ static bool handle_host_reaches(struct gdb_session *session, const char *argumen
 {
     uint64_t address;
     struct emu_buffer buffer;
+    const uint32_t reached =
+        1u << EMU_MEMORY_MANAGED | 1u << EMU_MEMORY_PINNED | 1u << EMU_MEMORY_MANAGED_VARIABLE;
     return read_hex_number(&arguments, &address) && emu_find_buffer(address, &buffer) &&
-           (uintptr_t)buffer.bytes == buffer.start && reply_ok(session);
+           (reached >> buffer.kind & 1) && reply_ok(session);
 }
 
 /* The first row whose name begins the packet answers it: by its handler, or with its fixed reply. */
@@ -122,8 +137,7 @@ static const struct {
     {"m", handle_read, NULL},
     {"M", handle_write, NULL},
     {"g", handle_registers, NULL},
-    {"G", NULL, "E01"}, /* a thread cannot be sent elsewhere, so `jump`, `return` and calls are refused */
-    {"P", NULL, "E01"},
+    {"G", handle_write_registers, NULL},
     {"H", handle_select, NULL},
     {"T", handle_alive, NULL},
     {"Z", handle_insert, NULL},
@@ -198,5 +212,6 @@ void session_close(struct gdb_session *session)
     text_free(&session->executable);
     text_free(&session->idle_code);
     text_free(&session->entered_kernel);
+    text_free(&session->conditions);
     text_free(&session->reply);
 }

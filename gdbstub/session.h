@@ -6,9 +6,10 @@
 
 #include "debugger/cuda_settings.h"
 #include "debugger/target.h"
+#include "gdbstub/machine.h"
 #include "gdbstub/packet.h"
 
-enum { HOST_THREAD = 1 };
+enum { HOST_THREAD = 1, CALL_STACK_BYTES = 1 << 14 };
 
 /* gdb is slow with many threads, so it hears only of those that have stopped or been chosen. */
 struct known_thread {
@@ -23,9 +24,11 @@ struct breakpoint {
     ARRAY(struct text) conditions; /* agent expressions, of which one must be true */
     /* gdb removes all breakpoints at each stop, so one is deleted only when gdb resumes without it. */
     bool inserted, is_new;
+    const struct expression *filter; /* during a request: its condition from `conditions`, or NULL */
 };
 
 struct watchpoint {
+    uint64_t address, size; /* as gdb has them */
     struct debug_watchpoint is;
     bool inserted;
 };
@@ -43,6 +46,7 @@ struct gdb_session {
     struct text reply;
     bool over, kill;
     bool reads_xml, scripted;
+    bool has_names; /* for its threads, by XML or from the script */
     struct console *console;
 
     uint32_t process, id_offset; /* what gdb calls the process, and adds to our ids for threads */
@@ -62,6 +66,13 @@ struct gdb_session {
     uint32_t memory_thread; /* whose registers and memory gdb reads */
     uint32_t chosen;        /* the thread that the user is looking at */
 
+    /* The registers that gdb has given a thread, and what it has put below that thread's stack. */
+    uint32_t written_id; /* or 0 */
+    struct machine_registers written;
+    uint8_t call_stack[CALL_STACK_BYTES];
+    bool has_jumped; /* since the last run, so a breakpoint where it is now must stop it */
+
+    struct text conditions; /* those that gdb cannot compile, as ";ADDRESS EXPRESSION" for each place */
     ARRAY(struct breakpoint *) breakpoints;
     ARRAY(struct watchpoint) watchpoints;
 
@@ -95,6 +106,17 @@ uint32_t own_thread_id(const struct gdb_session *session, uint64_t gdbs);
 bool read_thread_id(const struct gdb_session *session, const char **at, uint32_t *id);
 void append_thread_id(const struct gdb_session *session, uint32_t id, struct text *out);
 struct debug_frame registers_of(struct gdb_session *session, uint32_t id);
+
+/* detour.c */
+packet_handler handle_write_registers;
+/* How many bytes lie below the stack of the thread whose memory gdb means. */
+size_t move_call_stack(struct gdb_session *session, uint64_t address, uint8_t *bytes, size_t size,
+                       bool write);
+bool detour_is_call(struct gdb_session *session);
+/* Leaves the registers as after the return. */
+bool detour_call(struct gdb_session *session, struct text *problem);
+/* Moves the thread to where its registers now say, and forgets them. `problem` may be NULL. */
+bool detour_settle(struct gdb_session *session, struct text *problem);
 
 /* modules.c */
 packet_handler handle_executable_name, handle_file;

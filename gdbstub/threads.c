@@ -169,7 +169,7 @@ bool handle_thread_name(struct gdb_session *session, const char *arguments)
     if (!read_thread_id(session, &arguments, &id))
         return false;
     struct text name = {0};
-    if (!session->reads_xml)
+    if (!session->has_names)
         describe_thread(session->target, thread_of_id(session, id), &name);
     append_hex(&session->reply, name.chars, name.length);
     text_free(&name);
@@ -178,6 +178,8 @@ bool handle_thread_name(struct gdb_session *session, const char *arguments)
 
 struct debug_frame registers_of(struct gdb_session *session, uint32_t id)
 {
+    if (id && id == session->written_id)
+        return machine_frame(&session->written);
     struct debug_frame frame = {id == HOST_THREAD && session->announcing ? JIT_FUNCTION : IDLE_FUNCTION,
                                 DEBUG_STACK_TOP};
     if (debug_frame(session->target, thread_of_id(session, id), 0, &frame) && id == session->fake_stepped)
@@ -193,6 +195,8 @@ bool handle_registers(struct gdb_session *session, UNUSED const char *arguments)
     struct machine_registers registers = {0};
     machine_set_frame(&registers, frame);
     machine_set_result(&registers, result);
-    append_hex(&session->reply, &registers, sizeof registers);
+    append_hex(&session->reply,
+               session->memory_thread == session->written_id ? &session->written : &registers,
+               sizeof registers);
     return true;
 }

@@ -9,6 +9,7 @@
 #include "cli/common/commands.h"
 #include "cli/common/compile.h"
 #include "cli/common/complain.h"
+#include "cli/common/debuggee.h"
 #include "cli/common/preload.h"
 #include "cli/common/program.h"
 #include "cli/common/scratch.h"
@@ -97,6 +98,10 @@ static int conclude(struct examination *examination, const char *name)
             examination, HEALTH_WARNING,
             "%s shows no sign of using CUDA\nask about any library that it opens, or program that it starts",
             name);
+    const char *obstacle =
+        program_search(&examination->arena, "gdb") ? debuggee_host_obstacle(&examination->arena) : NULL;
+    if (obstacle) /* which says nothing of the program */
+        print_safely(stdout, "note:    'ptxemu gdb' can debug kernels, but not host code: %s\n", obstacle);
     const bool failed = examination->worst == HEALTH_ERROR;
     print_safely(stdout, "\n%s %s on %s%s\n", name, failed ? "cannot run" : "can run", examination->card->id,
                  examination->worst == HEALTH_WARNING ? ", with warnings" : "");

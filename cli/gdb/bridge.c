@@ -25,7 +25,7 @@ void bridge_forget_image(struct bridge *bridge)
     device_close(bridge);
     bridge->device.is_taken = false;
     text_list_clear(&bridge->device.points);
-    kernel_stubs_forget(bridge);
+    host_symbols_forget(bridge);
 }
 
 /* A device thread sees the host's memory through any thread of its process. */
@@ -131,7 +131,8 @@ static bool answer_select(struct bridge *bridge, const char *arguments)
     struct ptid id;
     if ((!is_general && !read_literal(&arguments, "c")) || !read_ptid(&arguments, &id))
         return false;
-    if (is_general)
+    const bool is_any = id.thread <= 0 && (id.process <= 0 || id.process == bridge->general.process);
+    if (is_general && !is_any)
         bridge->general = (struct ptid){id.process > 0 ? id.process : bridge->inferior.process, id.thread};
     device_tell(bridge, "%s", bridge->packet.chars);
     return bridge_ok(bridge);
@@ -150,7 +151,7 @@ static bool answer_alive(struct bridge *bridge, const char *arguments)
 
 static bool is_listed(const struct host_thread *thread)
 {
-    return thread->id.thread && !thread->is_ours && !thread->is_unannounced;
+    return thread->id.thread && !thread->is_ours && !thread->is_unannounced && !thread->is_zombie;
 }
 
 /* gdb asks for the threads before it shows any stop. */
@@ -227,14 +228,19 @@ static bool answer_read_registers(struct bridge *bridge, UNUSED const char *argu
     return true;
 }
 
-static bool answer_for_thread(struct bridge *bridge, UNUSED const char *arguments)
+static bool answer_write_registers(struct bridge *bridge, UNUSED const char *arguments)
 {
     return is_device_thread(bridge->general) ? forward_to_device(bridge, "") : forward_to_host(bridge, "");
 }
 
+static bool answer_signal_details(struct bridge *bridge, UNUSED const char *arguments)
+{
+    return !is_device_thread(bridge->general) && forward_to_host(bridge, "");
+}
+
 /* Commands */
 
-/* "program" and "terminal" come from ptxemu-gdb.py, which knows what gdb does not tell us. */
+/* "program", "terminal" and "conditions" come from ptxemu-gdb.py, which knows what gdb does not tell us. */
 static bool run_monitor(struct bridge *bridge, const char *line, struct text *out)
 {
     const char *rest = line;
@@ -248,7 +254,7 @@ static bool run_monitor(struct bridge *bridge, const char *line, struct text *ou
         keep_packet(&bridge->device.settings, bridge->packet.chars, strlen("qRcmd,") + 2 * key, true);
         return bridge->device.link.file < 0 || forward_to_device(bridge, "");
     } else if (!take_word(&rest, "cuda") && !take_word(&rest, "info") && !take_word(&rest, "thread") &&
-               !take_word(&rest, "stay")) {
+               !take_word(&rest, "stay") && !take_word(&rest, "name")) {
         return forward_to_host(bridge, "");
     } else if (!forward_to_device(bridge, "") && strstr(line, "cuda")) {
         text_printf(out, bridge->device.link.file < 0
@@ -278,7 +284,7 @@ static const struct {
     {"m", answer_memory, NULL},
     {"M", answer_memory, NULL},
     {"g", answer_read_registers, NULL},
-    {"G", answer_for_thread, NULL},
+    {"G", answer_write_registers, NULL},
     {"H", answer_select, NULL},
     {"T", answer_alive, NULL},
     {"Z", answer_point, NULL},
@@ -310,7 +316,7 @@ static const struct {
     {"qsThreadInfo", NULL, "l"},
     {"qThreadExtraInfo,", answer_thread_name, NULL},
     {"qXfer:threads:read::", answer_thread_list, NULL},
-    {"qXfer:siginfo:", answer_for_thread, NULL},
+    {"qXfer:siginfo:", answer_signal_details, NULL},
     {"qXfer:", forward_to_host, NULL},
     {"qSymbol:", forward_to_host, NULL},
     {"qGetTLSAddr:", forward_to_host, NULL},

@@ -63,6 +63,12 @@ struct expected_module {
     struct text code;
 };
 
+/* A __device__ or __constant__ variable of such a module. */
+struct expected_variable {
+    char *name;           /* demangled */
+    uint64_t table_entry; /* where the stub shows its address */
+};
+
 struct bridge {
     const struct bridge_setup *setup;
     struct connection gdb;
@@ -83,8 +89,9 @@ struct bridge {
     bool host_has_stepped;    /* the last stop was that, and gdb has not shown it */
 
     ARRAY(struct expected_module) modules;
+    ARRAY(struct expected_variable) variables;
     uint32_t symbol_files; /* ever written */
-    struct kernel_stubs *kernel_stubs;
+    struct host_symbols *host_symbols;
 };
 
 /* Gets what follows its packet's name, and leaves its answer in `reply`. False is an error. */
@@ -138,8 +145,12 @@ bridge_handler answer_memory, answer_point;
 /* symbols.c. Writes symbol files for the device code of a program, and lists their paths. */
 void symbols_prepare(struct bridge *bridge, const char *program, struct text *paths);
 
-/* kernel_stubs.c. The mangled name of the kernel whose host stub holds the address, or NULL. */
+/* host_symbols.c */
+/* The mangled name of the kernel whose host stub holds the address, or NULL. */
 const char *kernel_stub_at(struct bridge *bridge, uint64_t address);
-void kernel_stubs_forget(struct bridge *bridge);
+/* The device variable whose host shadow holds the address, and how far in that is; or NULL. */
+const struct expected_variable *shadowed_variable_at(struct bridge *bridge, uint64_t address,
+                                                     uint64_t *offset);
+void host_symbols_forget(struct bridge *bridge);
 
 #endif

@@ -18,7 +18,6 @@
 #include "cli/common/program.h"
 #include "cli/common/scratch.h"
 #include "cli/gdb/bridge.h"
-#include "gdbstub/elf.h"
 #include "gdbstub/socket.h"
 
 struct gdb_call {
@@ -74,7 +73,8 @@ static void begin_words(struct gdb_call *call)
 static void add_users_options(struct gdb_call *call)
 {
     for (size_t i = 0; i < call->line->foreign_words.count; i++)
-        ARRAY_PUSH(call->words, call->line->foreign_words.items[i]);
+        if (strcmp(call->line->foreign_words.items[i], "--args") != 0) /* we add our own */
+            ARRAY_PUSH(call->words, call->line->foreign_words.items[i]);
 }
 
 static int run_gdb(struct gdb_call *call)
@@ -107,20 +107,12 @@ static int debug_device_alone(struct gdb_call *call)
 /* From a file, where they print nothing. */
 static void add_bridge_commands(struct gdb_call *call, const struct bridge_setup *setup, const char *socket)
 {
-    char *builtins = arena_printf(&call->arena, "%s/device", setup->folder),
-         *script = arena_printf(&call->arena, "%s/commands", setup->folder);
-    struct text elf = {0}, lines = {0};
-    write_executable(&elf);
-    write_private_file(builtins, &elf);
-    text_printf(&lines,
-                "set sysroot\n" /* the program's files are gdb's own */
-                "target extended-remote %s\n"
-                "pipe add-symbol-file \"%s\" | cat >/dev/null\n"
-                "python host_and_device()\n",
-                socket, builtins);
+    char *script = arena_printf(&call->arena, "%s/commands", setup->folder);
+    struct text lines = {0};
+    /* The program's files are gdb's own. */
+    text_printf(&lines, "set sysroot\ntarget extended-remote %s\npython host_and_device()\n", socket);
     write_private_file(script, &lines);
     add_command(call, "-ix", script);
-    text_free(&elf);
     text_free(&lines);
 }
 
@@ -205,6 +197,17 @@ static bool is_script(const char *path)
     return is_other && !is_cuda_source(path);
 }
 
+static const char *host_obstacle(struct gdb_call *call, const char *program)
+{
+    if (program && is_script(program))
+        return "gdb cannot start a script; name its interpreter, as in 'ptxemu gdb python app.py'";
+    const char *configuration =
+        child_output(&call->arena, call->gdb, (char *[]){"gdb", "--configuration", NULL});
+    return configuration && strstr(configuration, "--without-python")
+               ? "this gdb has no Python; install a full one"
+               : debuggee_host_obstacle(&call->arena);
+}
+
 static int choose_and_debug(struct gdb_call *call)
 {
     const struct command_line *line = call->line;
@@ -214,10 +217,7 @@ static int choose_and_debug(struct gdb_call *call)
     const char *program = !name || is_cuda_source(name) ? name : program_find(&call->arena, name);
     if (name && !program)
         return STATUS_WRONG_CALL;
-    const char *obstacle =
-        program && is_script(program)
-            ? "gdb cannot start a script; name its interpreter, as in 'ptxemu gdb python app.py'"
-            : debuggee_host_obstacle(&call->arena);
+    const char *obstacle = host_obstacle(call, program);
     if (!obstacle)
         return debug_host_and_device(call, program);
     if (!program) {

@@ -1,5 +1,6 @@
 #include "cli/gdb/gdbserver.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -229,8 +230,9 @@ static struct host_thread *meet_thread(struct gdbserver *server, struct ptid id)
         ARRAY_PUSH(server->threads, (struct host_thread){.id = id, .running = true, .action = "c"});
     struct host_thread *thread = gdbserver_thread(server, id);
     read_task_file(id, "comm", thread->name, sizeof thread->name);
-    thread->is_ours = id.thread != id.process &&
-                      (!strcmp(thread->name, "ptxemu") || !strcmp(thread->name, "ptxemu-debugger"));
+    thread->is_ours =
+        id.thread != id.process && (!strcmp(thread->name, "ptxemu") || !strcmp(thread->name, "ptxemu-solo") ||
+                                    !strcmp(thread->name, "ptxemu-debugger"));
     return thread;
 }
 
@@ -306,23 +308,46 @@ static void take_notifications(struct gdbserver *server, int milliseconds)
         note_event(server, server->reply.chars);
 }
 
+static bool has_ended(struct ptid id)
+{
+    char status[64];
+    read_task_file(id, "stat", status, sizeof status);
+    return !*status || strstr(status, ") Z ") || strstr(status, ") X ");
+}
+
+static void meet_threads_of(struct gdbserver *server, pid_t process)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", process);
+    DIR *tasks = opendir(path);
+    for (const struct dirent *task; tasks && (task = readdir(tasks));) {
+        const struct ptid id = {process, (pid_t)strtol(task->d_name, NULL, 10)};
+        if (id.thread && (gdbserver_thread(server, id) || !has_ended(id)))
+            meet_thread(server, id);
+    }
+    if (tasks)
+        closedir(tasks);
+}
+
+/* gdbserver's own list comes in parts, and it can crash if a thread ends between two. The first thread of a
+ * process is kept until the process ends, since that is reported only if the thread is meant to run. */
 static void list_threads(struct gdbserver *server)
 {
-    struct text list = {0};
-    for (const char *part = gdbserver_ask(server, "qfThreadInfo"); *part == 'm';
-         part = gdbserver_ask(server, "qsThreadInfo"))
-        text_printf(&list, "%s,", part + 1);
-    struct ptid id;
-    for (const char *at = text_string(&list); read_ptid(&at, &id) && read_literal(&at, ",");)
-        meet_thread(server, id);
     for (size_t i = server->threads.count; i--;) {
-        char listed[32];
-        id = server->threads.items[i].id;
-        snprintf(listed, sizeof listed, "p%x.%x,", id.process, id.thread);
-        if (id.thread && !server->threads.items[i].is_unannounced && !strstr(text_string(&list), listed))
+        struct host_thread *thread = &server->threads.items[i];
+        const struct ptid id = thread->id;
+        if (id.thread == id.process) {
+            thread->is_zombie = thread->running && has_ended(id);
+            meet_threads_of(server, id.process);
+        } else if (id.thread && thread->running && has_ended(id)) {
             forget_thread(server, i);
+        }
     }
-    text_free(&list);
+}
+
+void gdbserver_adopt(struct gdbserver *server, pid_t process)
+{
+    meet_thread(server, (struct ptid){process, process});
 }
 
 /* Adds to a vCont packet, which is sent once it is long, or when `thread` is NULL. */
@@ -351,10 +376,15 @@ static void start_thread(struct gdbserver *server, struct text *packet, struct h
     thread->signal = 0;
 }
 
+static bool is_users_and_runs(const struct host_thread *thread)
+{
+    return thread->running && !thread->is_ours && !thread->is_zombie;
+}
+
 static bool any_users_thread_runs(const struct gdbserver *server)
 {
     for (size_t i = 0; i < server->threads.count; i++)
-        if (server->threads.items[i].running && !server->threads.items[i].is_ours)
+        if (is_users_and_runs(&server->threads.items[i]))
             return true;
     return false;
 }
@@ -365,7 +395,7 @@ static void stop_users_threads(struct gdbserver *server)
     for (list_threads(server); any_users_thread_runs(server) && !server->lost; list_threads(server)) {
         struct text packet = {0};
         for (size_t i = 0; i < server->threads.count; i++)
-            if (server->threads.items[i].running && !server->threads.items[i].is_ours)
+            if (is_users_and_runs(&server->threads.items[i]))
                 command_thread(server, &packet, &server->threads.items[i], "t");
         command_thread(server, &packet, NULL, NULL);
         take_notifications(server, RECHECK_MS);

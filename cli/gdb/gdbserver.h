@@ -18,6 +18,7 @@ struct host_thread {
     struct ptid id;
     char name[16];
     bool is_ours, running;
+    bool is_zombie;      /* it was the first, and has ended before the others */
     bool is_held;        /* gdb wants it to stay stopped */
     bool is_unannounced; /* the child of a fork that gdb has yet to hear of */
     char action[40];     /* of a vCont packet */
@@ -69,6 +70,8 @@ bool gdbserver_has_news(const struct gdbserver *server);
 void gdbserver_resume(struct gdbserver *server);
 void gdbserver_pause(struct gdbserver *server);
 
+/* A process that it has just attached to, and that runs. */
+void gdbserver_adopt(struct gdbserver *server, pid_t process);
 /* Or NULL. Lasts until the next call that takes in news. */
 struct host_thread *gdbserver_thread(const struct gdbserver *server, struct ptid id);
 void gdbserver_forget(struct gdbserver *server, pid_t process);

@@ -137,13 +137,15 @@ static _Noreturn void become_supervisor(const struct bridge *bridge, const char 
         personality((unsigned long)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
     for (size_t i = 0; i < inferior->environment.count; i++)
         putenv(inferior->environment.items[i].chars); /* which takes a name alone to unset it */
-    struct text number = {0}, stub = {0};
+    struct text number = {0}, stub = {0}, folder = {0};
     text_printf(&number, "%d", dup(gate));
     text_printf(&stub, GDBSTUB_BRIDGE_PREFIX "%s/" BRIDGE_STUB_SOCKET, bridge->setup->folder);
     setenv(CHILD_GATE_VARIABLE, number.chars, true);
     setenv(SETTINGS_ARRANGED_VARIABLE, stub.chars, true);
-    if (inferior->folder.length && chdir(inferior->folder.chars) != 0)
-        complain("cannot run in '%s': %s", inferior->folder.chars, strerror(errno));
+    text_printf(&folder, "/proc/%d/cwd", bridge->gdb_process);
+    if (chdir(folder.chars) != 0 || (inferior->folder.length && chdir(inferior->folder.chars) != 0))
+        complain("cannot run in '%s': %s", inferior->folder.length ? inferior->folder.chars : folder.chars,
+                 strerror(errno));
     else if (open_standard_files(bridge))
         execl(shell, shell, "-c", line, NULL);
     _exit(STATUS_WRONG_CALL);
@@ -171,6 +173,7 @@ static bool trace_to_exec(struct bridge *bridge, int gate)
         return false; /* `ptxemu run` has said why */
     if (strcmp(gdbserver_ask(&bridge->host, "vAttach;%x", inferior->process), "OK") != 0)
         return complain("gdbserver could not attach to the program");
+    gdbserver_adopt(&bridge->host, inferior->process);
     gdbserver_pause(&bridge->host);
     struct host_thread *thread =
         gdbserver_thread(&bridge->host, (struct ptid){inferior->process, inferior->process});

@@ -4,10 +4,11 @@
 #include "cli/gdb/bridge.h"
 #include "emu/api/debug.h"
 #include "gdbstub/elf.h"
+#include "gdbstub/fp8_view.h"
 
 static bool is_devices(uint64_t address)
 {
-    return address >= DEBUG_SPACE_START && address < DEVICE_SPACE_END;
+    return (address >= DEBUG_SPACE_START && address < DEVICE_SPACE_END) || is_in_fp8_view(address);
 }
 
 static bool read_expected_code(struct bridge *bridge, uint64_t address, uint64_t size)
@@ -33,11 +34,35 @@ static bool read_unloaded(struct bridge *bridge, uint64_t address, uint64_t size
     return address < DEBUG_CODE_START;
 }
 
+/* In host code, a device variable's name means an unused object. The user means the variable. 0 if the
+ * address is not in such an object, or its module is not loaded. */
+static uint64_t real_address_of(struct bridge *bridge, uint64_t address)
+{
+    uint64_t offset, start = 0;
+    const struct expected_variable *variable =
+        bridge->device.link.file >= 0 ? shadowed_variable_at(bridge, address, &offset) : NULL;
+    const char *hex =
+        variable ? device_ask(bridge, "m%" PRIx64 ",%zx", variable->table_entry, sizeof start) : NULL;
+    struct text bytes = {0};
+    if (hex && read_hex_bytes(&hex, sizeof start, &bytes))
+        memcpy(&start, bytes.chars, sizeof start);
+    text_free(&bytes);
+    return start ? start + offset : 0;
+}
+
 bool answer_memory(struct bridge *bridge, const char *arguments)
 {
     uint64_t address, size;
     if (!read_pair(&arguments, &address, &size))
         return false;
+    const uint64_t real = is_devices(address) ? 0 : real_address_of(bridge, address);
+    const char *reply =
+        real ? device_ask(bridge, "%c%" PRIx64 ",%" PRIx64 "%s", *bridge->packet.chars, real, size, arguments)
+             : NULL;
+    if (reply) {
+        text_printf(&bridge->reply, "%s", reply);
+        return true;
+    }
     if (!is_devices(address))
         return forward_to_host(bridge, "");
     if (*bridge->packet.chars == 'M')

@@ -9,6 +9,7 @@
 
 #include "cli/gdb/bridge.h"
 #include "gdbstub/signals.h"
+#include "report/live_process.h"
 
 /* A step in a kernel leaves the host where it is, unless it takes so long that it may be waiting for it. */
 enum { STEP_ALONE_MS = 200 };
@@ -142,8 +143,7 @@ static siginfo_t signal_details(struct bridge *bridge, struct ptid thread)
     return details;
 }
 
-/* The program shares gdb's terminal, so the keyboard's signals reach both, and are gdb's to deal with. A
- * fault in memory that the program may use comes from a check of ours, whose handler must get it. */
+/* The program shares gdb's terminal, so the keyboard's signals reach both, and are gdb's to deal with. */
 static bool deals_with_signal(struct bridge *bridge, struct ptid id)
 {
     const char *event = gdbserver_thread(&bridge->host, id)->event.chars;
@@ -153,10 +153,7 @@ static bool deals_with_signal(struct bridge *bridge, struct ptid id)
     /* Our handler lets a fault that is not about device memory happen again, to end the program. */
     const bool is_repeat = signal == GDB_SEGV && strcmp(event, text_string(&bridge->passed_fault)) == 0;
     replace_text(&bridge->passed_fault, "");
-    const siginfo_t details = signal_details(bridge, id);
-    const bool is_guarded = signal == GDB_SEGV && details.si_code == SEGV_ACCERR &&
-                            device_maps_for_host(bridge, (uintptr_t)details.si_addr);
-    const bool is_ours = is_repeat || is_guarded || (signal != GDB_SEGV && details.si_code == SI_KERNEL);
+    const bool is_ours = is_repeat || (signal != GDB_SEGV && signal_details(bridge, id).si_code == SI_KERNEL);
     struct host_thread *thread = gdbserver_thread(&bridge->host, id);
     if (thread && is_ours) {
         thread->event.length = 0;
@@ -204,7 +201,7 @@ static bool report_host_event(struct bridge *bridge, struct ptid id)
 
 static bool is_users_thread(const struct host_thread *thread)
 {
-    return thread && thread->id.thread && !thread->is_ours &&
+    return thread && thread->id.thread && !thread->is_ours && !thread->is_zombie &&
            (thread->id.thread == thread->id.process || !starts_with(thread->name, "ptxemu-"));
 }
 
@@ -271,15 +268,19 @@ static void start_device(struct bridge *bridge, const struct resumption *resumpt
     text_free(&packet);
 }
 
-/* Nothing else can end the step if our threads wait for a lock that a stopped one holds. */
+/* Nothing has happened for a while. If our threads wait for a lock that a stopped one holds, only that one
+ * can end a step; and gdbserver reports the death of a process only for threads that are meant to run. */
 static void let_host_join(struct bridge *bridge, struct resumption *resumption)
 {
     const bool is_stuck = resumption->is_step_alone && gdbserver_ours_sleep(&bridge->host);
-    resumption->host_runs |= resumption->host_joins_later || (is_stuck && resumption->was_stuck);
+    const bool has_died =
+        bridge->inferior.process && !live_process_read(bridge->inferior.process, &(struct live_process){0});
+    const bool needs_all = has_died || (is_stuck && resumption->was_stuck);
     resumption->was_stuck = is_stuck;
-    for (size_t i = 0; resumption->is_step_alone && resumption->host_runs && i < bridge->host.threads.count;
-         i++)
-        assign_action(&bridge->host.threads.items[i], ";c");
+    resumption->host_runs |= resumption->host_joins_later || needs_all;
+    for (size_t i = 0; needs_all && i < bridge->host.threads.count; i++)
+        if (!bridge->host.threads.items[i].running)
+            assign_action(&bridge->host.threads.items[i], ";c");
 }
 
 /* Gives the device's stop, if that is what has come. */
@@ -294,11 +295,7 @@ static const char *wait_for_news(struct bridge *bridge, struct resumption *resum
     const bool from_gdb = connection_has_input(&bridge->gdb), from_host = gdbserver_has_news(&bridge->host),
                from_device = connection_has_input(&device->link);
     const bool has_news = from_gdb || from_host || from_device;
-    if (poll(files, COUNT_OF(files),
-             has_news                ? 0
-             : resumption->host_runs ? -1
-                                     : STEP_ALONE_MS) == 0 &&
-        !has_news)
+    if (poll(files, COUNT_OF(files), has_news ? 0 : STEP_ALONE_MS) == 0 && !has_news)
         let_host_join(bridge, resumption);
     if (from_gdb || files[GDB].revents)
         resumption->interrupted |= connection_wants_stop(&bridge->gdb);

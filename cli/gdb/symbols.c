@@ -6,6 +6,7 @@
 
 #include "cli/gdb/bridge.h"
 #include "gdbstub/elf.h"
+#include "report/demangle.h"
 #include "report/output.h"
 #include "runtime/binary/host_file.h"
 #include "runtime/binary/module_list.h"
@@ -50,9 +51,28 @@ static void add_module(struct preparation *preparation, const struct ptx_module 
     } else {
         text_free(&expected.code);
     }
+    for (uint32_t i = 0; path && i < module->variable_count; i++) {
+        const struct ptx_variable *variable = module->variables[i];
+        if ((variable->space == PTX_GLOBAL || variable->space == PTX_CONST) && !variable->managed &&
+            variable->definition == variable)
+            ARRAY_PUSH(
+                preparation->bridge->variables,
+                (struct expected_variable){demangle(variable->name),
+                                           image->variable_table + (uint64_t)VARIABLE_ENTRY_BYTES * i});
+    }
     preparation->next_code = image->end;
     text_free(&elf);
     image_free(image);
+}
+
+static void add_builtins(struct preparation *preparation)
+{
+    struct text elf = {0};
+    write_executable(&elf);
+    const char *path = write_file(preparation, "device", &elf);
+    if (path)
+        text_printf(preparation->paths, "%s\n", path);
+    text_free(&elf);
 }
 
 /* What is wrong with the code is reported when the program loads it. */
@@ -78,7 +98,11 @@ void symbols_prepare(struct bridge *bridge, const char *program, struct text *pa
     enum { MANY_CARDS = 6 };
     while (bridge->modules.count)
         text_free(&bridge->modules.items[--bridge->modules.count].code);
+    while (bridge->variables.count)
+        free(bridge->variables.items[--bridge->variables.count].name);
+    host_symbols_forget(bridge);
     struct preparation preparation = {bridge, DEBUG_EXPECTED_CODE, paths, {0}};
+    add_builtins(&preparation);
     struct host_file file;
     struct text ignored = {0};
     if (host_file_open(&file, program, &ignored))

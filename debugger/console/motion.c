@@ -70,7 +70,7 @@ static bool report_stop(struct console *console, const struct debug_stop *stop,
         [DEBUG_INTERRUPTED] = "Interrupted.\n",
         [DEBUG_THREAD_ENDED] = "The thread has ended.\n",
         [DEBUG_HISTORY_BEGINS] = "No more reverse-execution history.\n",
-        [DEBUG_HISTORY_LOST] = "The replay went another way, so the history starts again here.\n",
+        [DEBUG_HISTORY_LOST] = "The replay went another way, so this is the present again.\n",
     };
     if (stop->reason == DEBUG_EXITED) {
         text_printf(console->out, "The program exited with status %d.\n", stop->status & 0xff);

@@ -105,17 +105,9 @@ static uint64_t find_place(const struct debug_function *function, const char *pl
 static bool parse_condition(struct console *console, struct breakpoint_site *site)
 {
     struct point *point = site->point;
-    struct finding_frame frames[DEEPEST_SOURCE];
-    const struct debug_scope scope = {.target = console->target,
-                                      .function = site->function,
-                                      .pc = site->pc,
-                                      .outer_calls = function_source(site->function, site->pc, frames) - 1};
-    site->condition =
-        point->condition ? expression_parse(&point->arena, &scope, point->condition, console->out) : NULL;
-    if (site->condition && site->condition->type->kind < TYPE_FLOAT) {
-        site->condition = NULL;
-        text_printf(console->out, "A condition must be a number.");
-    }
+    site->condition = point->condition ? condition_parse(&point->arena, console->target, site->pc,
+                                                         point->condition, console->out)
+                                       : NULL;
     return site->condition || !point->condition || console_error(console, "%s", "");
 }
 
@@ -288,12 +280,10 @@ static bool condition_holds(void *self, struct debug_thread thread)
 {
     const struct breakpoint_site *site = self;
     struct console *console = site->point->console;
-    struct debug_frame frame = {0};
-    debug_frame(console->target, thread, 0, &frame);
-    const struct debug_scope scope = {.target = console->target, .thread = thread, .sp = frame.sp};
-    struct debug_value value;
-    if (expression_evaluate(site->condition, &scope, &value, console->out))
-        return value_convert(&value, &type_bool).integer;
+    const size_t printed = console->out->length;
+    const bool holds = condition_is_true(site->condition, console->target, thread, console->out);
+    if (console->out->length == printed)
+        return holds;
     return !console_error(console, " in the condition of breakpoint %u", site->point->number);
 }
 

@@ -4,8 +4,10 @@
 
 #include "emu/api/tool.h"
 #include "emu/compile/compiler.h"
+#include "emu/isa/async/transfer.h"
 #include "emu/memory/diagnosis.h"
-#include "emu/sched/block.h"
+#include "emu/sched/cluster.h"
 #include "emu/state/lane_stack.h"
+#include "emu/state/tensor_memory.h"
 
 #endif

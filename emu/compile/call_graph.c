@@ -7,6 +7,7 @@
 #include "emu/compile/components.h"
 #include "emu/state/cluster.h"
 #include "emu/state/engine.h"
+#include "emu/state/observer.h"
 #include "models/model.h"
 
 enum { FRAME_ALIGN = 16, WINDOW_BYTES = OFFSET_MASK + 1 };
@@ -375,13 +376,69 @@ static void place_locals(struct compiler *compiler)
     }
 }
 
+/* Whether having it in a kernel could change that kernel's shared memory, or keep it from compiling. */
+static bool is_self_contained(const struct ptx_function *function, uint32_t *budget)
+{
+    if (function->error || !*budget)
+        return false;
+    --*budget;
+    for (const struct ptx_statement *s = function->statements;
+         s < function->statements + function->statement_count; s++) {
+        struct call_shape shape;
+        for (const struct ptx_operand *operand = s->operands; operand < s->operands + s->operand_count;
+             operand++) {
+            const struct ptx_operand *named =
+                operand->kind == PTX_OPERAND_ADDRESS && operand->count ? operand->items : operand;
+            if (named->kind == PTX_OPERAND_VARIABLE && named->variable->space == PTX_SHARED)
+                return false;
+        }
+        if (!is_call(s) || !read_call(s, &shape))
+            continue;
+        const struct ptx_function *callee =
+            shape.target->kind == PTX_OPERAND_FUNCTION ? shape.target->function : NULL;
+        if (!callee || (callee->definition && !is_self_contained(callee->definition, budget)))
+            return false;
+    }
+    return true;
+}
+
+/* A debugger can call the user's functions that the kernel itself does not. */
+static void add_debuggers_callees(struct compiler *compiler, struct routine *kernel)
+{
+    enum { MOST_CALLS = 256 };
+    const struct observer *each = compiler->kernel->program->device->engine->observers;
+    while (each && !each->take_turn)
+        each = each->next;
+    const struct ptx_module *module = kernel->function->module;
+    for (uint32_t i = 0; each && i < module->function_count; i++) {
+        const struct ptx_function *function = module->functions[i];
+        if (function->is_kernel || function->definition != function || function->linkage != PTX_VISIBLE ||
+            routine_of(compiler, function) || !is_self_contained(function, &(uint32_t){MOST_CALLS}))
+            continue;
+        ARRAY_PUSH(kernel->callees, add_routine(compiler, function));
+        routine_of(compiler, function)->called = true;
+    }
+}
+
+/* Those that they call are added as it goes. */
+static bool scan_routines_from(struct compiler *compiler, size_t first)
+{
+    for (size_t i = first; i < compiler->kernel->routines.count; i++)
+        if (!scan_routine(compiler, compiler->kernel->routines.items[i]))
+            return false;
+    return true;
+}
+
 bool build_call_graph(struct compiler *compiler)
 {
     struct emu_kernel *kernel = compiler->kernel;
     add_routine(compiler, kernel->info.function);
-    for (size_t i = 0; i < kernel->routines.count; i++)
-        if (!scan_routine(compiler, kernel->routines.items[i]))
-            return false;
+    if (!scan_routines_from(compiler, 0))
+        return false;
+    const size_t own_count = kernel->routines.count;
+    add_debuggers_callees(compiler, kernel->routines.items[0]);
+    if (!scan_routines_from(compiler, own_count))
+        return false;
     order_routines(kernel);
     place_shared(compiler);
     place_arguments(compiler);

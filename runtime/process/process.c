@@ -90,14 +90,15 @@ void process_drain_until_stalled(void)
 
 void process_follow_work(void)
 {
-    enum { MOST_PAUSES = 10000 }; /* counted, not timed, since the debugger's stops must not count */
+    enum { MOST_PAUSES = 10000 }; /* while kernels run */
     static atomic_bool gave_up;
-    if (!gdbstub_shows_host())
-        return;
     const uint64_t stalls = emu_stall_count();
-    for (int pauses = gave_up ? 0 : MOST_PAUSES;
-         pauses && queue_running_count() && emu_stall_count() == stalls; pauses--)
-        nanosleep(&(struct timespec){.tv_nsec = DRAIN_PAUSE_NS}, NULL);
+    for (int left = gave_up ? 0 : MOST_PAUSES;
+         left && gdbstub_state() != GDBSTUB_ABSENT && queue_running_count() && emu_stall_count() == stalls;) {
+        const bool is_stopped = gdbstub_state() == GDBSTUB_STOPPED;
+        nanosleep(&(struct timespec){.tv_nsec = is_stopped ? 10 * DRAIN_PAUSE_NS : DRAIN_PAUSE_NS}, NULL);
+        left -= !is_stopped;
+    }
     gave_up = queue_running_count() > 0;
 }
 

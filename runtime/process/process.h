@@ -38,7 +38,7 @@ bool process_is_draining(void);
 /* Has the one function called as that wait begins. */
 void process_before_draining(void (*call)(void));
 
-/* Under a debugger of the host, waits for the work under way, so that a stop in it finds this thread still in
+/* Under a debugger, waits for the work under way, so that a stop in it finds this thread still in
  * the call that made it. Gives up if that work takes seconds, or may be waiting for the host. */
 void process_follow_work(void);
 

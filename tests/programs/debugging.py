@@ -5,7 +5,8 @@ import re
 import select
 from pathlib import Path
 
-from conftest import HANG_S
+import pytest
+from conftest import HANG_S, ROOT
 
 SOURCES = Path(__file__).resolve().parent / "debugger"
 
@@ -58,3 +59,24 @@ class Reader:
             self.read(pattern)
         read, self.unread = self.unread[: found.end()], self.unread[found.end() :]
         return read
+
+
+def with_conda_gdb(environment):
+    gdb = Path(os.environ.get("GDB_CONDA", ROOT / ".tools/gdb/bin/gdb"))
+    if not gdb.exists():
+        pytest.skip("there is no gdb of conda-forge's; scripts/test installs it")
+    return environment | {"PATH": f"{gdb.parent}:{environment['PATH']}"}
+
+
+def in_threads(marker):
+    return place(marker, "threads.cu")
+
+
+def follow(gdb, program, *steps, **how):
+    """Each step is a command, and then what it must print."""
+    commands = [part for number, step in enumerate(steps) for part in (f"echo <{number}>\\n", step[0])]
+    output = gdb(program, *commands, **how)
+    for number, (_, *expected) in enumerate(steps):
+        expect_in_order(output.partition(f"<{number}>\n")[2].partition(f"<{number + 1}>\n")[0], *expected)
+    assert "Python Exception" not in output and "internal-error" not in output, output
+    return output

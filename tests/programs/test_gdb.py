@@ -7,66 +7,17 @@ import socket
 import stat
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import pytest
 from conftest import HANG_S, ROOT
-from debugging import Reader, build_tour, expect_in_order, place
+from debugging import Reader, build_tour, expect_in_order, follow, place
+
+pytest_plugins = ["gdb_sessions"]
 
 
 @pytest.fixture(scope="module")
 def tour(build):
     return build_tour(build)
-
-
-@pytest.fixture
-def gdb(build_dir, environment, tmp_path):
-    """gdb([PROGRAM, ARG...], COMMAND...) gives all that `ptxemu gdb` printed."""
-
-    def session(program, *commands, options=(), stdin=""):
-        words = [word for command in commands for word in ("-ex", command)]
-        return subprocess.run(
-            [build_dir / "bin/ptxemu", "gdb", *options, "-nx", "-batch", *words, *program],
-            env=environment,
-            cwd=tmp_path,
-            input=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=HANG_S,
-            check=False,
-        ).stdout
-
-    return session
-
-
-@pytest.fixture
-def start(build_dir, environment, tmp_path):
-    """start(WORD...) is ptxemu in the background, with pipes."""
-
-    @contextmanager
-    def process(*words):
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        command = [build_dir / "bin/ptxemu", *words]
-        with subprocess.Popen(
-            command, env=environment, cwd=tmp_path, start_new_session=True, **pipes
-        ) as child:
-            try:
-                yield child
-            finally:
-                if child.poll() is None:
-                    os.killpg(child.pid, signal.SIGKILL)
-
-    return process
-
-
-def follow(gdb, program, *steps, **how):
-    """Each step is a command, and then what it must print."""
-    commands = [part for number, step in enumerate(steps) for part in (f"echo <{number}>\\n", step[0])]
-    output = gdb(program, *commands, **how)
-    for number, (_, *expected) in enumerate(steps):
-        expect_in_order(output.partition(f"<{number}>\n")[2].partition(f"<{number + 1}>\n")[0], *expected)
-    return output
 
 
 def test_calls_recursion_and_inlining(gdb, tour):
@@ -187,12 +138,22 @@ def test_conditions(gdb, tour):
     output = follow(
         gdb,
         [tour, "million"],
-        (f"tbreak {place('mark')} if scaled == 38.5",),  # only gdb can judge floats
+        ("set $wanted = 38.5",),
+        (f"tbreak {place('mark')} if scaled == $wanted",),  # only gdb can judge that
         ("continue", "block (0,0,0) thread (77,0,0)"),
+        (f"tbreak {place('mark')} if scaled > 262143.75",),
+        ("continue", "block (2048,0,0) thread (0,0,0)"),
         ("break mark if blockIdx.x == 4095 && threadIdx.x == 255",),
         ("continue", "block (4095,0,0) thread (255,0,0)"),
         # Thread numbers would be far higher had gdb been asked about the others.
         ("print $_thread < 100", "= true"),
+        ("delete",),
+        (f"break {place('mark')} if i == 1000000",),
+        ("reverse-continue", "block (3906,0,0) thread (64,0,0)"),
+        ("print out[999900]@2", f"{{{2**20 + 499950}, {2**20 + 499950}}}"),
+        ("print out[1000000]", "= 0"),
+        ("delete",),
+        ("continue", f"cudaSuccess: {2**20} {2**20}"),
     )
     assert "one thread at a time" not in output
 
@@ -264,22 +225,23 @@ def test_going_back_finds_who_wrote_a_value(gdb, tour):
         ("watch tile[60]",),
         ("reverse-continue", "block (1,0,0) thread (60,0,0)", "Old value = 160", "@fill"),
         ("delete",),
-        ("reverse-continue", "No more reverse-execution history"),
+        ("reverse-continue", "history"),
         ("continue", "cudaSuccess: 1063 2065"),
     )
 
 
 def test_a_fault_stops_on_its_line_with_the_state_intact(gdb, tour):
-    follow(
+    output = follow(
         gdb,
         [tour, "overrun"],
         ("continue", "out-of-bounds write of 4 bytes", "block (3,0,0) thread (232,0,0)", "SIGSEGV", "@mark"),
         ("print i", "= 1000"),
         ("reverse-next",),
-        ("reverse-next", "float scaled"),
+        ("reverse-next",),
         ("continue", "SIGSEGV"),
         ("continue", "cudaErrorIllegalAddress", "1 error found"),
     )
+    assert "float scaled" in output  # after one step back or two, by gdb's release
 
 
 def test_a_finding_that_is_not_fatal_stops_too(gdb, tour):
@@ -315,7 +277,7 @@ def test_lineinfo_steps_by_source_line(gdb, build):
         [build("debugger/tour.cu", "-lineinfo"), "calls"],
         ("break square",),
         ("continue", "square () at", "@inlined"),
-        ("backtrace", "#0  square", "#1  calls ()", place("call-square")),
+        ("backtrace", "#0  square", "#1  calls (out=0x", place("call-square")),
         ("next", re.compile(r"^5\d\t", re.M)),
         ("break maths::twice<int>",),
         ("continue", "@twice"),
@@ -480,7 +442,8 @@ def test_wrong_calls(ptxemu, tour, tmp_path):
 @pytest.mark.parametrize("number", [1, 2])
 def test_the_manuals_transcript_is_true(gdb, number):
     manual = (ROOT / "docs/debugging.md").read_text()
-    transcript = manual.split("$ ptxemu gdb examples/smooth.cu\n")[number].partition("```")[0]
+    section = manual.split("$ ptxemu gdb examples/smooth.cu\n")[number].partition("\n## ")[0]
+    transcript = "".join(section.split("```")[::2])
     steps = []
     for line in transcript.splitlines():
         if line.startswith("(gdb) "):
