@@ -108,6 +108,10 @@ class Programs:
     def libraries(self) -> Path:
         return self.nvcc("libraries", [HERE / "libraries.cu"], "-O2", "-l:libcublas.so.13")
 
+    def tcgen05(self) -> Path:
+        target = "-gencode=arch=compute_100a,code=compute_100a"
+        return self.nvcc("tcgen05", [HERE / "tcgen05.cu"], target, "-lineinfo", *HOST_FLAGS)
+
     def thrust_ptx(self) -> Path:
         return self.nvcc("sort.ptx", [HERE / "sort.cu"], "-ptx", "-lineinfo", *HOST_FLAGS)
 

@@ -194,6 +194,14 @@ def cold(bench: Bench) -> None:
         )
 
 
+def blackwell(bench: Bench) -> None:
+    """a tcgen05 GEMM against its twin"""
+    programs = bench.programs
+    run = partial(programs.run_kernels, programs.tcgen05(), bench.scale, "--gpu", "b200", *ONE_WORKER, *FAST)
+    [ratios] = bench.slowdowns([run])
+    bench.row("A `tcgen05` GEMM over scalar C, one worker", ratios["tcgen05"], at_most=1)
+
+
 def debug(bench: Bench) -> None:
     """-G builds against optimised ones, at a tenth of the scale"""
     ratios: ByKernel = {}
@@ -301,6 +309,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     for section in (
         eight,
         workloads,
+        blackwell,
         layers,
         attention,
         checks,

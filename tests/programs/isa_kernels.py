@@ -118,7 +118,7 @@ def launch(build, build_dir, run, tmp_path):
     """launch(KERNELS, gpu=, target=, path=) gives their outputs. With `assemble`, ptxas must accept them."""
     launcher = build("isa/launcher.c", "-cudart=none", f"-L{build_dir}/lib/ptxemu", "-lcuda")
 
-    def start(kernels, gpu="h100", target="sm_90a", path="best", assemble=False):
+    def start(kernels, gpu="h100", target="sm_90a", path="best", assemble=False, options=()):
         module = tmp_path / "module.ptx"
         entries = "".join(kernel.ptx(f"k{n}") for n, kernel in enumerate(kernels))
         module.write_text(f".version 8.8\n.target {target}\n.address_size 64\n{entries}\n")
@@ -132,7 +132,7 @@ def launch(build, build_dir, run, tmp_path):
             (tmp_path / f"k{n}.objects").write_text("".join(f"{each}\n" for each in kernel.objects))
             arguments += [f"k{n}", kernel.blocks, kernel.threads, kernel.blocks * kernel.output_bytes]
         environment = {"PTXEMU_INTERNAL_PATH": path} if path != "best" else {}
-        return run(launcher, module, *arguments, options=["--gpu", gpu], env=environment)
+        return run(launcher, module, *arguments, options=["--gpu", gpu, *options], env=environment)
 
     def launch_kernels(kernels, **how):
         outcome = start(kernels, **how)

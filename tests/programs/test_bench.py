@@ -34,6 +34,10 @@ def first_cells(markdown):
     return re.findall(r"^\| (.*?) \| [0-9.]+ \|", markdown, re.MULTILINE)
 
 
+def test_the_tcgen05_gemm_matches_its_twin(bench):
+    assert first_cells(bench("blackwell").stdout) == ["A `tcgen05` GEMM over scalar C, one worker"]
+
+
 def test_the_workloads_match_their_twins(bench):
     done = bench("workloads")
     assert done.returncode == 0, done.stderr

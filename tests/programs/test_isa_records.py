@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from isa_kernels import Kernel, vector
 from isa_matrices import BITS, descriptor, wgmma
+from isa_tcgen05 import LANES, Block, committed, kernel_of
+from isa_tcgen05 import descriptor as tcgen05_descriptor
 
 pytest_plugins = ["isa_kernels"]
 
@@ -89,9 +91,11 @@ def through_wgmma(groups, kind, sums):
     return Kernel(body, data, 4, 4, 512, threads=128), [9 * n // 2 + n % 2 * 128 for n in range(8)]
 
 
-@pytest.mark.skipif(
+pytestmark = pytest.mark.skipif(
     not FOLDER.is_dir(), reason=f"no tensor-core records in {FOLDER}; set TENSOR_CORE_RECORDS"
 )
+
+
 @pytest.mark.parametrize(("gpu", "name", "k"), FILES)
 def test_records(launch, gpu, name, k):
     kind = name.replace("fp", "f")
@@ -106,3 +110,34 @@ def test_records(launch, gpu, name, k):
         got = [block[place] for block in struct.iter_unpack(layout, output) for place in places]
         wrong = [n for n, record in enumerate(records) if got[n] != record[3][sums]]
         assert not wrong, f"{len(wrong)} of the {sums} results differ"
+
+
+def through_tcgen05(group, kind, sums):
+    """The records are on the diagonal of D."""
+    block, code = Block(0, 32, 8192), {"f16": 0, "bf16": 1, "tf32": 2}[kind]
+    for factor, start in enumerate((0, 4096)):
+        block.put_runs(start, [record[factor] for record in group], 16, 128, 256)
+    for n, record in enumerate(group):
+        block.put(n, n, struct.pack(f"<{CODES[sums]}", record[2]))
+    instruction = (sums == "f32") << 4 | code << 7 | code << 10 | 32 // 8 << 17 | LANES // 16 << 24
+    statements = tcgen05_descriptor("w1", 0, 0, 128, 256) + tcgen05_descriptor("w2", 4096, 0, 128, 256)
+    statements += f"tcgen05.mma.cta_group::1.kind::{kind.lstrip('b')} [base], w1, w2, {instruction}, 1;"
+    return kernel_of([block], committed(statements, 1))
+
+
+@pytest.mark.parametrize(("name", "k"), [("fp16", 16), ("bf16", 16), ("tf32", 4)])
+def test_tcgen05_sums_as_the_b200_does(launch, name, k):
+    """Its fp8 records are of mma.sync, which goes through f16."""
+    kind = name.replace("fp", "f")
+    records = read_records(FOLDER / f"B200_{name}.bin", kind, k)[:1024]
+    groups = [records[n : n + 32] for n in range(0, len(records), 32)]
+    for sums in records[0][3]:
+        outputs = launch(
+            [through_tcgen05(group, kind, sums) for group in groups], gpu="b200", target="sm_100a"
+        )
+        got = [
+            struct.unpack_from(f"<{CODES[sums]}", output, 4 * (LANES + 1) * n)[0]
+            for output in outputs
+            for n in range(32)
+        ]
+        assert got == [record[3][sums] for record in records]

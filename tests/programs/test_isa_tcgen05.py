@@ -1,12 +1,13 @@
 """Every form of tcgen05, on tensor memory that starts as random bits and must change only where it should."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, product
 
 import pytest
-from isa_kernels import bytes_of, spellings, vector
-from isa_matrices import BITS, make_sparse, multiply, random_matrix
+from isa_kernels import Kernel, bytes_of, spellings, vector
+from isa_matrices import BITS, make_sparse, multiply, random_matrix, wgmma
+from isa_matrices import descriptor as wgmma_descriptor
 from isa_narrow import SIX_BITS, bits_of_codes, byte_of, code_of, random_scales, scale_code, scaled
 from isa_numbers import clamp, decode, random_element
 from isa_tcgen05 import ATOMS_OF_32, LANES, SWIZZLE_MODES, Block, committed, descriptor, kernel_of
@@ -448,3 +449,31 @@ def test_products_with_k_of_96(launch):
         for kind, words, scales, first in ways
     ]
     check(launch, [each.case() for each in products], gpu="b300", target="sm_103a")
+
+
+def test_every_kind_of_operand_is_clean_under_all_checks(launch):
+    products = [
+        *list(plain_products())[8:17],
+        *list(scaled_products())[::5],
+        *list(stationary_products())[::3],
+    ]
+    cases = [each.case() for each in products] + [copy_case("4x256b", 6, 2, 32), shift_case(2)]
+    outcome = launch.unchecked(
+        [kernel for _, kernel, _ in cases], "b200", "sm_100a", options=["--check", "all"]
+    )
+    assert outcome.status == 0 and not outcome.findings, outcome.stderr
+
+
+@pytest.mark.parametrize("field", ["shr.u32 t0, t0, 4;", "shr.u32 t0, t0, 4; and.b32 t0, t0, 0x3FFFF;"])
+def test_no_tag_spills_into_a_descriptor(launch, field):
+    """A card's shared addresses are small enough to need no mask."""
+    masked = "bfe.u32 t0, t0, 4, 14;"
+    body = wgmma_descriptor("w1", 0, 16, 128, 256) + wgmma_descriptor("w2", 2048, 16, 128, 256)
+    body += wgmma("sync.aligned.m64n8k32.s32.u8.u8", 4, "w1, w2, 0")
+    on_hopper = Kernel(body, Block(0, 0, 4096 + 2048).image, 4, 4, 4096, threads=LANES)
+    on_blackwell = Product("f16", "f32.f16.f16").case()[1]
+    for kernel, gpu, target in (on_hopper, "h100", "sm_90a"), (on_blackwell, "b200", "sm_100a"):
+        assert masked in kernel.body
+        careless = replace(kernel, body=kernel.body.replace(masked, field))
+        wanted, got = launch([kernel, careless], gpu=gpu, target=target)
+        assert got == wanted

@@ -49,6 +49,18 @@ def test_probes_agree_with_themselves(record, ptxemu):
     assert outcome.status == 0 and launches == identical and int(launches) > len(SOME)
 
 
+@pytest.mark.parametrize(
+    ("gpu", "wanted"),
+    [
+        ("b200", ["tcgen05.shift", "::2.kind::mxf4.", "16x256b.x1.b32", "gather:", "cvt.rs.satfinite"]),
+        ("rtx5090", ["mxf4nvf4"]),
+    ],
+)
+def test_blackwells_probes_finish(ptxemu, build_dir, gpu, wanted):
+    outcome = ptxemu("run", "--gpu", gpu, build_dir / "bin" / "ptxemu-probe", "record", "out", "300", *wanted)
+    assert outcome.status == 0 and "probes, of which 0 did not finish" in outcome.stdout, outcome
+
+
 def test_one_bit_of_a_result_is_located(record, ptxemu, tmp_path):
     recording = Recording(record("float: add.rn.f32"))
     recording.flip(1, 0, 4 * 66)  # the third edge case of each source: 1 + 1

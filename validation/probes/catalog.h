@@ -19,6 +19,10 @@ void catalog_add_memory(struct catalog *catalog);
 void catalog_add_video(struct catalog *catalog);
 void catalog_add_textures(struct catalog *catalog);
 void catalog_add_matrices(struct catalog *catalog);
+void catalog_add_blackwell(struct catalog *catalog);
+/* ptxas refuses single blocks and pairs in one kernel, and a catalog is judged as one. */
+void catalog_add_tensor_memory(struct catalog *catalog);
+void catalog_add_tensor_pairs(struct catalog *catalog);
 void catalog_add_approximations(struct catalog *catalog);
 
 #endif

@@ -1,8 +1,7 @@
 /* Probes of warps, memory, video instructions and the approximate functions. */
 #include <inttypes.h>
 
-#include "validation/probes/catalog.h"
-#include "validation/probes/resource.h"
+#include "validation/probes/catalog_async.h"
 
 /* Each statement is given %t0 for its member mask. */
 static void add_collectives(struct catalog *catalog, const char *variant, const char *before,
@@ -44,26 +43,14 @@ void catalog_add_warps(struct catalog *catalog)
                 "(bar|barrier).red.(popc.u32 >u32|and.pred >pred|or.pred >pred), 1, (<pred|<rare);");
 }
 
-/* Bounded, so that a wrong guess about the hardware cannot hang the card. */
-#define AWAIT_BARRIER                                                                                      \
-    "mov.u32 %%t9, 0; again: mbarrier.try_wait.parity.shared.b64 %%q1, [barrier], 0; add.u32 %%t9, %%t9, " \
-    "1; "                                                                                                  \
-    "setp.lt.and.u32 %%q2, %%t9, 1000, !%%q1; @%%q2 bra again; mov.pred >pred, %%q1;"
-#define EXPECT_BYTES                                                                                \
-    ".shared .align 8 .b64 barrier; setp.eq.u32 %%q0, %%thread, 0; @%%q0 mbarrier.init.shared.b64 " \
-    "[barrier], 1; "                                                                                \
-    "fence.proxy.async; bar.sync 0; @%%q0 mbarrier.arrive.expect_tx.shared.b64 %%u0, [barrier], %u; "
-#define BY_ONE_THREAD "fence.proxy.async; bar.sync 0; setp.eq.u32 %%q0, %%thread, 0; @%%q0 $"
-#define AWAIT_BULK "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
-
-#define COUNTED ".mbarrier::complete_tx::bytes"
-
 enum { UINT32_ELEMENTS = 2 };
 
-static struct probe_setting tensor_setting(struct catalog *catalog, struct layout layout)
+struct probe_setting tensor_setting(struct catalog *catalog, struct layout layout)
 {
-    layout.format = UINT32_ELEMENTS;
-    layout.element_bytes = sizeof(uint32_t);
+    if (!layout.element_bytes) {
+        layout.format = UINT32_ELEMENTS;
+        layout.element_bytes = sizeof(uint32_t);
+    }
     const char *text = layout_text(&catalog->arena, layout);
     return (struct probe_setting){"asynchronous", text, SHAPE_WARPGROUP, .resource = BUFFER_TENSOR,
                                   .layout = text};

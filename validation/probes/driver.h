@@ -86,6 +86,8 @@ struct cu_sampling {
     X(cuSurfObjectDestroy, false, uint64_t)                                                                \
     X(cuTensorMapEncodeIm2col, false, void *, int, uint32_t, uint64_t, const uint64_t *, const uint64_t *, \
       const int *, const int *, uint32_t, uint32_t, const uint32_t *, int, int, int, int)                  \
+    X(cuTensorMapEncodeIm2colWide, false, void *, int, uint32_t, uint64_t, const uint64_t *,               \
+      const uint64_t *, int, int, uint32_t, uint32_t, const uint32_t *, int, int, int, int, int)           \
     X(cuTensorMapEncodeTiled, false, void *, int, uint32_t, uint64_t, const uint64_t *, const uint64_t *,  \
       const uint32_t *, const uint32_t *, int, int, int, int)
 

@@ -9,14 +9,14 @@
         of.address, of.read_flags, of.box_width, of.swizzle
 
 /* Written only where one of them is used. */
-#define RARE_FORMAT " levels=%u interleave=%u pixels=%u step=%u padding=%u"
-#define RARE_FIELDS(of) of.levels, of.interleave, of.pixels, of.step, of.padding
+#define RARE_FORMAT " levels=%u interleave=%u pixels=%u step=%u padding=%u mode=%u"
+#define RARE_FIELDS(of) of.levels, of.interleave, of.pixels, of.step, of.padding, of.mode
 
 enum { LAYOUT_FIELD_COUNT = 12, MOST_LEVELS = 32 };
 
 const char *layout_text(struct arena *arena, struct layout layout)
 {
-    return layout.levels || layout.interleave || layout.pixels
+    return layout.levels || layout.interleave || layout.pixels || layout.mode
                ? arena_printf(arena, LAYOUT_FORMAT RARE_FORMAT, LAYOUT_FIELDS(layout), RARE_FIELDS(layout))
                : arena_printf(arena, LAYOUT_FORMAT, LAYOUT_FIELDS(layout));
 }
@@ -118,7 +118,8 @@ static int encode_tiled(const struct driver *driver, const struct layout *layout
 {
     const uint64_t extents[] = {layout->width, layout->height, layout->depth},
                    strides[] = {row_bytes(layout), row_bytes(layout) * layout->height};
-    const uint32_t box[] = {layout->box_width, TENSOR_BOX_HEIGHT, 1}, steps[] = {1, 1, 1};
+    const uint32_t box[] = {layout->box_width, layout->mode == LAYOUT_ROWS ? 1 : TENSOR_BOX_HEIGHT, 1},
+                   steps[] = {1, 1, 1};
     return DRIVER_TRY(driver, cuTensorMapEncodeTiled, map, (int)layout->format, layout->interleave ? 3 : 2,
                       memory, extents, strides, box, steps, (int)layout->interleave, (int)layout->swizzle, 0,
                       0);
@@ -131,6 +132,10 @@ static int encode_im2col(const struct driver *driver, const struct layout *layou
                                 row_bytes(layout) * layout->height};
     const int corner[] = {-(int)layout->padding, -(int)layout->padding};
     const uint32_t steps[] = {1, layout->step, layout->step, 1};
+    if (layout->mode >= LAYOUT_WIDE)
+        return DRIVER_TRY(driver, cuTensorMapEncodeIm2colWide, map, (int)layout->format, COUNT_OF(extents),
+                          memory, extents, strides, *corner, *corner, layout->channels, layout->pixels, steps,
+                          0, layout->mode == LAYOUT_WIDE_128, (int)layout->swizzle, 0, 0);
     return DRIVER_TRY(driver, cuTensorMapEncodeIm2col, map, (int)layout->format, COUNT_OF(extents), memory,
                       extents, strides, corner, corner, layout->channels, layout->pixels, steps, 0,
                       (int)layout->swizzle, 0, 0);

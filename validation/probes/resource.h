@@ -15,9 +15,12 @@ struct layout {
     uint32_t levels;                      /* of a mipmap, which follow each other in its buffer; or 0 */
     uint32_t interleave;                  /* of a tensor of three dimensions, whose slices are `channels` */
     uint32_t pixels, step, padding;       /* of im2col over `depth` images, for a square filter */
+    uint32_t mode;                        /* of a tensor: an enum tensor_layout_mode */
 };
 
 enum { TENSOR_BOX_HEIGHT = 16 };
+/* A box to gather or scatter has one row. */
+enum tensor_layout_mode { LAYOUT_PLAIN, LAYOUT_ROWS, LAYOUT_WIDE, LAYOUT_WIDE_128 };
 
 const char *layout_text(struct arena *arena, struct layout layout);
 /* 0 if the text is no layout. */

@@ -323,12 +323,13 @@ static bool identify(struct session *session)
 /* What the ISA leaves open comes before what it specifies. NULL stands for the questions. */
 static void record_all(struct session *session, const char *const *wanted)
 {
-    void (*const parts[])(struct catalog *) = {catalog_add_assumptions, NULL,
-                                               catalog_add_matrices,    catalog_add_textures,
-                                               catalog_add_warps,       catalog_add_memory,
-                                               catalog_add_table,       catalog_add_approximations,
-                                               catalog_add_hazards,     catalog_add_video,
-                                               catalog_add_comparisons};
+    void (*const parts[])(struct catalog *) = {catalog_add_assumptions,    NULL,
+                                               catalog_add_matrices,       catalog_add_tensor_memory,
+                                               catalog_add_tensor_pairs,   catalog_add_blackwell,
+                                               catalog_add_textures,       catalog_add_warps,
+                                               catalog_add_memory,         catalog_add_table,
+                                               catalog_add_approximations, catalog_add_hazards,
+                                               catalog_add_video,          catalog_add_comparisons};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (parts[i])
             run_catalog(session, parts[i], wanted);

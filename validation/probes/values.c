@@ -53,6 +53,12 @@ static uint64_t draw_metadata(uint64_t random)
 /* Which one of each two, for tf32. */
 static uint64_t draw_wide_metadata(uint64_t random) { return 0x44444444u + (random & 0x11111111u) * 0xa; }
 
+/* Four bytes that each hold a narrow element, or a scale near 1. */
+static uint64_t draw_fp4_bytes(uint64_t random) { return random & 0x3c3c3c3c; }
+static uint64_t draw_fp6_bytes(uint64_t random) { return random & 0x3f3f3f3f; }
+static uint64_t draw_ue8m0_bytes(uint64_t random) { return 0x7b7b7b7b + (random & 0x07070707); }
+static uint64_t draw_ue4m3_bytes(uint64_t random) { return 0x28282828 + (random & 0x1f1f1f1f); }
+
 #define PLAIN(name, element, lane_bits, lanes, exponent_bits)            \
     {                                                                    \
         name, element, lane_bits, lanes, exponent_bits, NULL, STYLE_WILD \
@@ -100,6 +106,10 @@ static const struct value_kind kinds[] = {
     USE("coordinate", "f32", 32, draw_coordinate),
     USE("metadata", "b32", 32, draw_metadata),
     USE("metadata32", "b32", 32, draw_wide_metadata),
+    USE("fp4bytes", "b32", 32, draw_fp4_bytes),
+    USE("fp6bytes", "b32", 32, draw_fp6_bytes),
+    USE("ue8m0bytes", "b32", 32, draw_ue8m0_bytes),
+    USE("ue4m3bytes", "b32", 32, draw_ue4m3_bytes),
 };
 
 bool value_kind_named(const char *name, size_t length, struct value_kind *kind)
