@@ -21,6 +21,7 @@ struct emu_predecessors {
 };
 
 void emu_predecessors_join(struct emu_predecessors *into, const struct emu_predecessors *from);
+bool emu_predecessors_include(const struct emu_predecessors *set, const struct emu_predecessors *part);
 /* Adds all work that has started. */
 void emu_predecessors_follow_all(struct emu_engine *engine, struct emu_predecessors *set);
 /* Frees its storage, and leaves it empty. */
@@ -28,8 +29,10 @@ void emu_predecessors_clear(struct emu_predecessors *set);
 
 struct emu_work {
     struct emu_predecessors predecessors; /* the engine adds the work itself, and any that it starts */
-    uint64_t settled; /* work up to this number precedes all that has yet to finish or be submitted */
-    void *tool_state; /* for the one tool that follows work from its submission */
+    uint64_t settled;      /* work up to this number precedes all that has yet to finish or be submitted */
+    uint64_t serial;       /* the host's own number for it; or 0 */
+    uint64_t prerequisite; /* the serial of a launch that it follows only after griddepcontrol.wait; or 0 */
+    void *tool_state;      /* for the one tool that follows work from its submission */
 };
 
 /* If not, work needs no `struct emu_work`. */

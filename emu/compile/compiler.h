@@ -139,6 +139,7 @@ void watch_numbers(struct compiler *compiler, struct routine *routine);
 bool is_watched_number(const struct compiler *compiler, const struct insn *insn);
 
 /* fuse.c */
+void find_raceless_accesses(struct compiler *compiler, struct routine *routine);
 void fuse_instructions(struct compiler *compiler, struct routine *routine);
 
 /* allocate.c: gives each value a slot, and then an offset in the warp. */

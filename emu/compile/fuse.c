@@ -3,6 +3,7 @@
 
 #include "emu/compile/optimizer.h"
 #include "emu/isa/warp/linear.h"
+#include "emu/memory/observed_access.h"
 
 /* An index becomes an offset by a power of two, as a rule. */
 static void shift_instead_of_multiplying(struct compiler *compiler, struct insn *insn)
@@ -59,7 +60,7 @@ void fuse_instructions(struct compiler *compiler, struct routine *routine)
                 shift_instead_of_multiplying(compiler, insn);
             } else if (insn->kind == INSN_LINEAR) {
                 insn->linear.term = place_term(compiler, insn);
-                if (!compiler->locate_accesses || !is_access(block->insns[k + 1]))
+                if (!compiler->locate_accesses || !has_access_event(block->insns[k + 1]))
                     fuse_linear(insn, block->insns[k + 1]);
             }
         }

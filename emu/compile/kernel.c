@@ -52,6 +52,7 @@ static const struct compiler_pass early_passes[] = {
 /* For the routines that are left once calls have been inlined. */
 static const struct compiler_pass late_passes[] = {
     {"watch", watch_numbers, ALWAYS},
+    {"stretches", find_raceless_accesses, IF_UNOBSERVED},
     {"fuse", fuse_instructions, IF_OPTIMIZING},
     {"allocate", allocate_routine, ALWAYS},
 };

@@ -240,4 +240,10 @@ void lower_movmatrix(struct lowering *l)
 }
 
 /* A product is complete as soon as it is issued, so nothing is left to wait for but the lanes. */
-void lower_wgmma_sync(struct lowering *l) { converge_warp(l); }
+void lower_wgmma_fence(struct lowering *l) { converge_warp(l); }
+
+void lower_wgmma_group(struct lowering *l)
+{
+    converge_warp(l);
+    lower_ordering(l);
+}

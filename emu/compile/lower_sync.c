@@ -1,4 +1,5 @@
 /* Collectives, barriers, fences and sleeping. */
+#include "emu/compile/effects.h"
 #include "emu/compile/lowering.h"
 #include "emu/isa/warp/special.h"
 
@@ -64,3 +65,11 @@ void lower_activemask(struct lowering *l) { assign(l, operand_at(l, 0), one_word
 void lower_fence(struct lowering *l) { add_insn(l, INSN_FENCE, 0, NULL, 0); }
 void lower_sleep(struct lowering *l) { add_insn(l, INSN_SLEEP, 0, source(l, 0).at, 1); }
 void lower_setmaxnreg(struct lowering *l) { add_insn(l, INSN_WAIT, 0, source(l, 0).at, 1); }
+
+void lower_ordering(struct lowering *l)
+{
+    const uint32_t count = l->statement->operand_count;
+    struct value *kept = count ? literal(l, (uint32_t)immediate(l, operand_at(l, 0), 0, INT32_MAX)) : NULL;
+    if (l->compiler->locate_accesses)
+        add_insn(l, INSN_EFFECT, 0, &kept, count);
+}

@@ -103,6 +103,7 @@ struct access {
     uint32_t size; /* bytes for each lane; loads of 1 or 2 zero-extend */
     uint32_t scale;
     bool signed_index;
+    bool cannot_race; /* in shared memory, so it needs no event */
     uint64_t offset;
 };
 

@@ -13,10 +13,11 @@
  * nothing. */
 struct bounds_cache {
     uint8_t *origin;
-    uint64_t address;            /* the origin's generic one */
-    const _Atomic uint64_t *key; /* points at 0 once the memory is freed */
-    struct marks *marks;         /* NULL if every byte counts as having a value */
-    uintptr_t last_seen;         /* for prefetching */
+    uint64_t address;                 /* the origin's generic one */
+    const _Atomic uint64_t *key;      /* points at 0 once the memory is freed */
+    struct marks *marks;              /* NULL if every byte counts as having a value */
+    uintptr_t last_seen;              /* for prefetching */
+    struct access_shortcut *shortcut; /* see observed_access.h; or NULL */
     uint32_t lowest, steps, scale;
     uint32_t run_steps;  /* below this, 32 consecutive elements are allowed too */
     uint32_t gathers;    /* how many more times a load should skip looking for a pattern */

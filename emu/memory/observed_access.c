@@ -1,5 +1,6 @@
 #include "emu/memory/observed_access.h"
 
+#include "emu/memory/bounds_cache.h"
 #include "emu/memory/diagnosis.h"
 #include "emu/state/cluster.h"
 #include "emu/state/launch.h"
@@ -46,7 +47,13 @@ static bool notify(const struct located_access *access)
     return true;
 }
 
-bool observe_checked_access(const struct checked_access *is)
+static bool is_devices_own(const struct buffer *buffer)
+{
+    return buffer->is.kind == EMU_MEMORY_DEVICE || buffer->is.kind == EMU_MEMORY_CONST_VARIABLE;
+}
+
+static __attribute__((noinline)) bool locate_and_notify(const struct checked_access *is,
+                                                        struct access_shortcut **shortcut)
 {
     struct warp *warp = is->warp;
     const uint64_t first = is->base + (is->offsets ? is->least : first_lane(is->lanes) * is->stride),
@@ -76,7 +83,40 @@ bool observe_checked_access(const struct checked_access *is)
                                            .origin = origin,
                                            .bytes = is_shared ? warp->shared : buffer->is.bytes,
                                            .buffer = buffer,
-                                           .rank = warp->block->member->rank});
+                                           .rank = warp->block->member->rank,
+                                           .shortcut = buffer && is_devices_own(buffer) ? shortcut : NULL});
+}
+
+bool observe_checked_access(const struct checked_access *access)
+{
+    const struct op *op = access->op;
+    if (op->insn->kind != INSN_LOAD)
+        return locate_and_notify(access, NULL);
+    struct access_shortcut **shortcut =
+        &((struct bounds_cache *)(access->warp->bounds_caches + op->access.bounds_cache))->shortcut;
+    if ((*shortcut && (*shortcut)->take(*shortcut, access)) || locate_and_notify(access, shortcut))
+        return true;
+    *shortcut = NULL;
+    return false;
+}
+
+void observe_scattered(struct checked_access access)
+{
+    access.least = UINT32_MAX;
+    EACH_LANE (lane, access.lanes) {
+        access.least = (uint32_t)min_u64(access.least, access.offsets[lane]);
+        access.greatest = (uint32_t)max_u64(access.greatest, access.offsets[lane]);
+    }
+    if (access.lanes)
+        locate_and_notify(&access, NULL);
+}
+
+void batch_flush(struct piece_batch *batch)
+{
+    batch->access.lanes = (uint32_t)((1ull << batch->count) - 1);
+    batch->access.offsets = batch->offsets;
+    batch->count = 0;
+    observe_scattered(batch->access);
 }
 
 /* Narrows the access to its lanes that are aligned and between two addresses, as its first lane is, and near

@@ -14,10 +14,11 @@ struct lane_extent {
     uint8_t *bytes; /* where the host has it */
 };
 
-/* Whether it is a load, store or atomic that may reach global, constant or shared memory. */
+/* Whether it is a load, store or atomic that may reach global or constant memory, or race in shared memory.
+ */
 static inline bool has_access_event(const struct insn *insn)
 {
-    if (!is_access(insn) || insn->ptx.modifiers.space == PTX_LOCAL)
+    if (!is_access(insn) || insn->access.cannot_race || insn->ptx.modifiers.space == PTX_LOCAL)
         return false;
     const uint32_t window = insn->sources[SOURCE_HIGH]->constant;
     return insn->access.addressing != ADDRESS_NARROW || window == WINDOW_SHARED || window == WINDOW_CONST;
@@ -43,8 +44,35 @@ struct checked_access {
     uint32_t least, greatest; /* no entry of these lanes is outside them; `least` is a multiple of the size */
 };
 
+/* An observer's quick way with one weak load in one block's storage. Once all observers have heard that the
+ * load reaches a buffer of the device's own, it gets the load's next accesses in their stead. */
+struct access_shortcut {
+    /* False, having done no harm, to have the usual event. */
+    bool (*take)(struct access_shortcut *shortcut, const struct checked_access *access);
+};
+
 /* False if an observer declines it. */
 bool observe_checked_access(const struct checked_access *access);
+
+/* Gathers what an instruction that is no load or store touches in one buffer or variable, for one event in
+ * place of
+ * 32. Each piece is aligned to the size, and counts as the next lane's. */
+struct piece_batch {
+    struct checked_access access; /* with the warp, op, intent, size and base */
+    uint32_t count, offsets[WARP_SIZE];
+};
+
+void batch_flush(struct piece_batch *batch);
+
+static inline void batch_add(struct piece_batch *batch, uint32_t offset)
+{
+    batch->offsets[batch->count] = offset;
+    if (++batch->count == WARP_SIZE)
+        batch_flush(batch);
+}
+
+/* For one with `offsets`, whose least and greatest it finds. */
+void observe_scattered(struct checked_access access);
 
 handler exec_observe_access, exec_end_access;
 void observe_extent(const struct lane_extent *access);

@@ -40,6 +40,7 @@ struct located_access {
     uint8_t *bytes;        /* where the host has that, unless it is local */
     struct buffer *buffer; /* if it is global */
     uint32_t rank;         /* of the block whose memory it is, unless it is global */
+    struct access_shortcut **shortcut; /* where an observer may leave one (observed_access.h); or NULL */
 };
 
 static inline uint64_t offset_of_lane(const struct located_access *access, uint32_t lane)
@@ -74,7 +75,14 @@ enum sync_kind {
     SYNC_COPIES_LAND,    /* all that were to signal it have */
     /* In the lanes' queues of the kind `barrier`. */
     SYNC_GROUP_COMMIT,
-    SYNC_GROUP_WAIT,   /* for all groups but the latest `kept` */
+    SYNC_GROUP_WAIT, /* for all groups but the latest `kept` */
+    /* Of wgmma. */
+    SYNC_PRODUCTS_COMMIT,
+    SYNC_PRODUCTS_WAIT,    /* for all groups but the latest `kept` */
+    SYNC_PRODUCTS_TRACKED, /* those that the lanes have issued singly so far will signal `mbarrier` */
+    /* griddepcontrol. */
+    SYNC_DEPENDENTS_MAY_START,
+    SYNC_PREREQUISITE_WAIT,
     SYNC_CHILD_LAUNCH, /* a lane submits a kernel, which will have `child_index` */
 };
 

@@ -62,6 +62,14 @@ void emu_predecessors_join(struct emu_predecessors *into, const struct emu_prede
         predecessors_add(into, from->latest.items[i]);
 }
 
+bool emu_predecessors_include(const struct emu_predecessors *set, const struct emu_predecessors *part)
+{
+    for (size_t i = 0; i < part->latest.count; i++)
+        if (!predecessors_has(set, part->latest.items[i]))
+            return false;
+    return part->floor <= set->floor;
+}
+
 void emu_predecessors_follow_all(struct emu_engine *engine, struct emu_predecessors *set)
 {
     pthread_mutex_lock(&engine->order.lock);

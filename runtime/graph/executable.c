@@ -47,8 +47,9 @@ cudaError_t executable_find_node(const struct executable *executable, cudaGraphN
 
 /* Launching */
 
-static cudaError_t submit_kernel(const struct kernel_work *kernel, uint64_t flags, struct stream *stream)
+static cudaError_t submit_kernel(const struct node *node, uint64_t flags, struct stream *stream)
 {
+    const struct kernel_work *kernel = &node->work.kernel;
     if (kernel->context->destroyed)
         return refuse(cudaErrorContextIsDestroyed,
                       "a kernel of the graph is of a context that was destroyed");
@@ -57,6 +58,8 @@ static cudaError_t submit_kernel(const struct kernel_work *kernel, uint64_t flag
     struct kernel_launch launch;
     TRY(launch_describe(&kernel->config, kernel->function, kernel->arguments, stream->priority, &launch));
     launch.library_call = kernel->library_call;
+    launch.is_dependent = node->dependencies.count == 1 &&
+                          node->dependencies.items->data.type == cudaGraphDependencyTypeProgrammatic;
     if (!(flags & cudaGraphInstantiateFlagUseNodePriority))
         launch.priority = stream->priority;
     TRY(launch_enqueue(stream, kernel->context, &launch));
@@ -77,12 +80,13 @@ static cudaError_t submit_event(const struct work *work, struct stream *stream)
     return shared_event_follow(event, stream);
 }
 
-static cudaError_t submit_work(const struct work *work, uint64_t flags, struct stream *stream)
+static cudaError_t submit_node(const struct node *node, uint64_t flags, struct stream *stream)
 {
+    const struct work *work = &node->work;
     if (work->type == NODE_TYPE_BATCH)
         return stream_memory_submit(stream, &work->batch);
     switch (work->type) {
-    case cudaGraphNodeTypeKernel: return submit_kernel(&work->kernel, flags, stream);
+    case cudaGraphNodeTypeKernel: return submit_kernel(node, flags, stream);
     case cudaGraphNodeTypeMemcpy:
     case cudaGraphNodeTypeMemset: return transfer_enqueue(stream, &work->transfer);
     case cudaGraphNodeTypeHost:
@@ -110,7 +114,7 @@ cudaError_t graph_submit(const struct graph *graph, uint64_t flags, struct strea
         const struct node *node = order.items[i];
         struct stream *branch = branches_enter(&branches, node);
         if (!node->disabled)
-            error = submit_work(&node->work, flags, branch);
+            error = submit_node(node, flags, branch);
         branches_leave(&branches, node);
     }
     branches_join(&branches);

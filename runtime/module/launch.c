@@ -152,6 +152,7 @@ static struct launch_operation *make_operation(const struct kernel_launch *launc
     operation->operation.role = OPERATION_CHECKED;
     operation->operation.operands =
         (struct emu_work_operands){.words = operation->arguments, .size = function->parameter_bytes};
+    operation->operation.may_start_early = launch->is_dependent;
     operation->context = context;
     operation->needs = view->needs;
     operation->request = (struct emu_launch_request){

@@ -21,6 +21,7 @@ struct kernel_launch {
     uint32_t cluster[3]; /* zero unless the launch gives one */
     struct launch_arguments arguments;
     int priority;
+    bool is_dependent;                     /* programmatically, on the launch before it */
     int shared_mode, cluster_mode;         /* each overrides the kernel's setting, unless it is 0 */
     const struct host_stack *library_call; /* in a graph, the one that was captured; else NULL */
 };

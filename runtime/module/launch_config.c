@@ -73,11 +73,13 @@ cudaError_t launch_apply_attribute(const cudaLaunchAttribute *attribute, struct 
         launch->cluster[2] = value->clusterDim.z;
         return cudaSuccess;
     case cudaLaunchAttributeAccessPolicyWindow: return check_window(&value->accessPolicyWindow);
+    case cudaLaunchAttributeProgrammaticStreamSerialization:
+        launch->is_dependent = value->programmaticStreamSerializationAllowed != 0;
+        return cudaSuccess;
     /* These permit an overlap, which we do not take up, or only tune a card's speed. */
     case cudaLaunchAttributeIgnore:
     case cudaLaunchAttributeSynchronizationPolicy:
     case cudaLaunchAttributeClusterSchedulingPolicyPreference:
-    case cudaLaunchAttributeProgrammaticStreamSerialization:
     case cudaLaunchAttributeProgrammaticEvent:
     case cudaLaunchAttributeMemSyncDomainMap:
     case cudaLaunchAttributeMemSyncDomain:

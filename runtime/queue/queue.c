@@ -102,6 +102,8 @@ static void append(struct queue *queue, struct operation *operation)
 {
     struct queue_group *group = queue->group;
     depend_on_queue(operation, queue);
+    if (operation->work)
+        stream_order_append(operation, queue);
     if (!queue->last) {
         LIST_INSERT_HEAD(&busy_queues, queue, among_all);
         LIST_INSERT_HEAD(&group->busy, queue, in_group);

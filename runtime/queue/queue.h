@@ -26,6 +26,7 @@ struct queue {
     /* Its work is part of another queue's, which a barrier may be waiting for; so barriers do not hold it. */
     bool is_nested;
     struct emu_predecessors *finished; /* see stream_order.h */
+    uint64_t last_serial;              /* that of its latest operation's work */
 };
 
 /* The queues of one context. A zeroed value has none. */
@@ -59,6 +60,7 @@ struct operation {
      * operation_finish must follow, from any thread. NULL does nothing. */
     bool (*start)(struct operation *operation);
     enum operation_role role;
+    bool may_start_early;              /* a card could start it beside the launch before it */
     struct emu_work *work;             /* NULL unless races are checked */
     struct emu_work_operands operands; /* of a launch, a copy or a routine */
     struct queue *queue;

@@ -11,6 +11,7 @@ static struct {
     size_t unfinished[2];
     uint32_t newer;
     uint64_t pending_floor, settled;
+    uint64_t serials;
 } known;
 
 struct counted_work {
@@ -102,6 +103,15 @@ void stream_order_follow_queue(struct operation *operation, const struct queue *
     count_work((struct counted_work *)operation->work);
     join(&operation->work->predecessors, &known.host);
     join_queue(&operation->work->predecessors, queue);
+}
+
+void stream_order_append(struct operation *operation, struct queue *queue)
+{
+    const bool host_has_waited =
+        !queue->last && (!queue->finished || emu_predecessors_include(&known.host, queue->finished));
+    if (operation->may_start_early && !host_has_waited)
+        operation->work->prerequisite = queue->last_serial;
+    queue->last_serial = operation->work->serial = ++known.serials;
 }
 
 void stream_order_follow_marker(struct operation *operation, const struct marker *marker)

@@ -37,6 +37,9 @@ void stream_order_follow_finished(struct operation *operation);
 /* Adds what the host has waited for. */
 void stream_order_add_known(struct emu_predecessors *set);
 
+/* Just before it becomes the last of the queue. */
+void stream_order_append(struct operation *operation, struct queue *queue);
+
 /* Passes on what it has come to follow, and frees its `work`. */
 void stream_order_retire(struct operation *operation);
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+from removals import KINDS, try_removals
 from toolkits import toolkit
 
 FOLDER = Path(__file__).resolve().parent / "checkers"
@@ -12,6 +13,8 @@ FLAGS = {
     "threads": ["-arch=compute_75"],
     "memory_model": ["-arch=compute_90"],
     "asynchronous": ["-arch=compute_90", "-lcuda"],
+    "handover": ["-arch=compute_75"],
+    "hopper": ["-gencode=arch=compute_90a,code=compute_90a"],
     "streams": ["-arch=compute_75"],
     "nested": ["-arch=sm_90", "-gencode=arch=compute_90,code=compute_90", "-rdc=true"],
     "values": ["-arch=compute_75"],
@@ -26,6 +29,7 @@ FLAGS = {
 }
 ALSO_WITH_DEBUG = (
     "threads",
+    "handover",
     "memory_model",
     "values",
     "waits",
@@ -35,7 +39,7 @@ ALSO_WITH_DEBUG = (
     "definedness_tiles",
     "numeric",
 )
-RACE_SOURCES = ("threads", "memory_model", "streams", "nested")
+RACE_SOURCES = ("threads", "handover", "memory_model", "streams", "nested")
 
 
 @dataclass
@@ -185,11 +189,37 @@ def test_store_buffering_with_sc_fences_on_several_workers(play):
 
 
 @pytest.mark.parametrize("element_bytes", [1, 2, 4])
-def test_shadow_is_at_most_eight_times_the_bytes_touched(build, run, element_bytes):
-    program, touched = build(FOLDER / "footprint.cu", "-arch=compute_75"), 8 << 20
-    checked, plain = (run(program, element_bytes, touched, options=how) for how in (["--check", "all"], []))
-    assert checked.errors == []
-    assert touched < int(checked.stdout) - int(plain.stdout) <= 8 * touched
+@pytest.mark.parametrize(
+    ("pattern", "touched", "most"), [("streaming", 16 << 20, 0.5), ("irregular", 2 << 20, 7)]
+)
+def test_shadow_is_in_proportion_to_the_bytes_touched(build, run, element_bytes, pattern, touched, most):
+    program = build(FOLDER / "footprint.cu", "-arch=compute_75")
+    checked, plain = (
+        run(program, pattern, element_bytes, touched, options=["--check", checks, "--workers", "2"])
+        for checks in ("race", "memory")
+    )
+    assert checked.findings == []
+    assert 0 < int(checked.stdout) - int(plain.stdout) <= most * touched
+
+
+def test_race_check_leaves_the_program_its_memory(build, run):
+    program, options = (
+        build(FOLDER / "footprint.cu", "-arch=compute_75"),
+        ["--check", "race", "--workers", "1"],
+    )
+    outcome = run(program, "irregular", 4, 16 << 20, 48 << 20, options=options)
+    assert (outcome.status, {warning["kind"] for warning in outcome.warnings}) == (0, {"incomplete"}), (
+        outcome.stderr
+    )
+
+
+def test_removing_what_orders_a_kernel_is_caught(build, build_dir):
+    program = build(
+        FOLDER / "correct.cu", "-lineinfo", "--no-compress", "-gencode=arch=compute_90a,code=compute_90a"
+    )
+    verdicts = list(try_removals(build_dir / "bin" / "ptxemu", program, []))
+    assert {removal.kind for removal, _ in verdicts} == set(KINDS)
+    assert [(removal.kernel, removal.statement) for removal, is_caught in verdicts if not is_caught] == []
 
 
 def test_thrust_is_clean(build, run):

@@ -48,10 +48,15 @@ static bool grant(struct budget *budget, uint64_t used)
     return used <= share;
 }
 
-bool budget_charge(struct budget *budget, size_t bytes)
+bool budget_overdraw(struct budget *budget, size_t bytes)
 {
     const uint64_t used = atomic_fetch_add_explicit(&budget->used, bytes, memory_order_relaxed) + bytes;
-    if (used <= atomic_load_explicit(&budget->allowed, memory_order_relaxed) || grant(budget, used))
+    return used <= atomic_load_explicit(&budget->allowed, memory_order_relaxed) || grant(budget, used);
+}
+
+bool budget_charge(struct budget *budget, size_t bytes)
+{
+    if (budget_overdraw(budget, bytes))
         return true;
     budget_refund(budget, bytes);
     return false;

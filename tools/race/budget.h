@@ -14,6 +14,8 @@ struct budget {
 
 /* False, with nothing charged, if the host cannot spare it. */
 bool budget_charge(struct budget *budget, size_t bytes);
+/* The same, but it is charged regardless. */
+bool budget_overdraw(struct budget *budget, size_t bytes);
 void budget_refund(struct budget *budget, size_t bytes);
 
 /* Zeroed, or NULL. */

@@ -169,11 +169,12 @@ void note_race(struct access_check *c, const struct prior_access *prior, enum ra
 /* cells.c. Checks and records those parts of some lanes that lie within the cells. */
 void check_cells(struct access_check *c, uint32_t lanes);
 
+static inline bool are_consecutive(uint32_t lanes) { return !((lanes + (lanes & -lanes)) & lanes); }
+
 /* Whether its lanes are consecutive, and each has the element after the last's. */
 static inline bool is_one_run(const struct located_access *access)
 {
-    const uint32_t lanes = access->lanes >> first_lane(access->lanes);
-    return !access->offsets && access->stride == access->size && !(lanes & (lanes + 1));
+    return !access->offsets && access->stride == access->size && are_consecutive(access->lanes);
 }
 
 /* Bytes of one line that consecutive lanes touch, or that one lane does. */
@@ -190,12 +191,18 @@ bool add_span(struct access_check *c, struct line *line, const struct span *own)
 /* footprints.c */
 
 /* Records a read of a buffer that its launch does not write. False if it must be recorded by thread. */
-bool leave_footprint(const struct race_launch *launch, struct shadow *shadow,
+bool leave_footprint(struct race_cluster *cluster, struct known_buffer *known,
                      const struct located_access *access, const struct site *site);
 void check_footprint(struct access_check *c, const struct footprint *footprint, const struct piece *piece);
 /* Of one of its two readers, the record; and which words it read of those that lie between two bytes. */
 record footprint_reader(const struct footprint *footprint, uint32_t index, uint32_t first, uint32_t last,
                         uint64_t *words);
+
+static inline bool is_clear_of_copies(const struct known_buffer *known, uint64_t from, uint64_t to)
+{
+    return known->notes_version == known->shadow->notes_version && from >= known->clear_from &&
+           to <= known->clear_to;
+}
 
 /* copies.c. Also finds the addresses around the access that need no such check. */
 void check_against_copies(struct access_check *c, struct known_buffer *known);

@@ -166,6 +166,33 @@ static void conclude(const struct flow_analysis *a)
     flow->has_volatile_payloads = loads_payload && stores_payload;
 }
 
+/* Returns whether that marks more of the blocks. */
+static bool mark_after_trigger(struct kernel_flow *flow, const struct basic_block *block, bool *reached)
+{
+    bool is_after = reached[block->number], grows = false;
+    for (uint32_t i = 0; i < block->insn_count; i++) {
+        is_after |= block->insns[i]->ptx.opcode == OP_grid_trigger;
+        if (is_after && (is_access(block->insns[i]) || block->insns[i]->kind == INSN_EFFECT))
+            flow->roles[block->insns[i]->number] |= ROLE_AFTER_TRIGGER;
+    }
+    for (uint32_t i = 0; is_after && i < block->successor_count; i++) {
+        grows |= !reached[block->successors[i]->number];
+        reached[block->successors[i]->number] = true;
+    }
+    return grows;
+}
+
+static void find_accesses_after_trigger(struct kernel_flow *flow, const struct routine *kernel)
+{
+    bool *reached = must_calloc(kernel->blocks.count, sizeof *reached);
+    for (bool grows = true; grows;) {
+        grows = false;
+        for (size_t i = 0; i < kernel->blocks.count; i++)
+            grows |= mark_after_trigger(flow, kernel->blocks.items[i], reached);
+    }
+    free(reached);
+}
+
 static void list_insns(struct flow_analysis *a, const struct emu_kernel *kernel)
 {
     for (const struct op *op = kernel->setup; op->insn; op++)
@@ -197,6 +224,7 @@ void flow_analyse(struct kernel_flow *flow, const struct emu_kernel *kernel)
     }
     flow->stores_anywhere |= a.changed;
     conclude(&a);
+    find_accesses_after_trigger(flow, kernel->routines.items[kernel->routines.count - 1]);
     free((void *)a.insns.items);
     map_free(&a.marked);
     arena_free(&a.arena);

@@ -7,102 +7,215 @@ static uint64_t words_between(uint32_t first, uint32_t last)
     return UINT64_MAX << first & UINT64_MAX >> (LINE_WORDS - 1 - last);
 }
 
-struct reader {
+/* What one instruction of a launch marks in one buffer. */
+struct footprint_shortcut {
+    struct access_shortcut shortcut;
     const struct race_launch *launch;
+    const struct known_buffer *known;
     struct shadow *shadow;
-    record record;
+    record reader;
+    uint64_t unmarked_from; /* the launch has marked all words before this one */
 };
 
 static bool may_replace(const struct race_launch *launch, record other)
 {
-    if (other & FOOTPRINT_CHANGING)
-        return false;
     return epoch_of(other) < launch->ordered_before ||
            work_follows(&launch->work, range_at(&launch->races->history, epoch_of(other))->launch->id);
 }
 
 /* Gives the launch a place in the footprint unless it has one, and adds the words. */
-static __attribute__((noinline)) bool claim(const struct reader *r, struct footprint *footprint,
-                                            uint64_t words)
+static __attribute__((noinline)) bool claim(const struct race_launch *launch, record reader,
+                                            struct footprint *footprint, uint64_t words)
 {
+    enum { LINES_AHEAD = 8 };
+    __builtin_prefetch((const void *)((uintptr_t)footprint + LINES_AHEAD * sizeof *footprint), 1);
     for (uint32_t turns = 0;; spin_pause(&turns)) {
         record others[] = {footprint->readers[0], footprint->readers[1]};
         if ((others[0] | others[1]) & FOOTPRINT_CHANGING)
             continue;
         for (uint32_t i = 0; i < 2; i++) {
-            if (epoch_of(others[i]) != epoch_of(r->record))
+            if (epoch_of(others[i]) != epoch_of(reader))
                 continue;
-            if (r->record & ~others[i] & FOOTPRINT_PARTIAL)
+            if (reader & ~others[i] & FOOTPRINT_PARTIAL)
                 atomic_fetch_or(&footprint->readers[i], FOOTPRINT_PARTIAL);
             atomic_fetch_or(&footprint->words[i], words);
             return true;
         }
         uint32_t i = others[1] < others[0];
-        if (!may_replace(r->launch, others[i]) && !may_replace(r->launch, others[i ^= 1]))
+        if (!may_replace(launch, others[i]) && !may_replace(launch, others[i ^= 1]))
             return false;
         if (!atomic_compare_exchange_strong(&footprint->readers[i], &others[i], FOOTPRINT_CHANGING))
             continue;
         atomic_store_explicit(&footprint->words[i], words, memory_order_release);
-        atomic_store_explicit(&footprint->readers[i], r->record, memory_order_release);
+        atomic_store_explicit(&footprint->readers[i], reader, memory_order_release);
         return true;
     }
 }
 
-static inline bool mark(const struct reader *r, uint64_t line, uint64_t words)
+/* Those that the reader's launch has marked. */
+static inline uint64_t marked_words(const struct footprint *footprint, record reader)
 {
-    struct footprint *footprints =
-        atomic_load_explicit(&chunk_at(r->shadow, line)->footprints, memory_order_acquire);
-    if (!footprints && !(footprints = shadow_add_footprints(r->shadow, line / CHUNK_LINES)))
-        return false;
-    struct footprint *footprint = &footprints[line % CHUNK_LINES];
-    for (uint32_t i = 0; i < 2; i++)
-        if (epoch_of(atomic_load_explicit(&footprint->readers[i], memory_order_acquire)) ==
-                epoch_of(r->record) &&
-            !(words & ~atomic_load_explicit(&footprint->words[i], memory_order_acquire)))
-            return true;
-    return claim(r, footprint, words);
+    uint64_t marked = 0;
+    for (uint32_t i = 0; i < 2; i++) {
+        const record other = atomic_load_explicit(&footprint->readers[i], memory_order_acquire);
+        const uint64_t words = atomic_load_explicit(&footprint->words[i], memory_order_acquire);
+        marked |= words & -(uint64_t)((other ^ reader) >> RECORD_EPOCH_AT == 0);
+    }
+    return marked;
 }
 
-static inline bool mark_bytes(const struct reader *r, uint64_t from, uint64_t to)
+static inline struct footprint *footprints_around(struct shadow *shadow, uint64_t line)
 {
+    return atomic_load_explicit(&chunk_at(shadow, line)->footprints, memory_order_acquire);
+}
+
+static inline bool mark(const struct footprint_shortcut *s, record reader, uint64_t line, uint64_t words)
+{
+    struct footprint *footprints = footprints_around(s->shadow, line);
+    if (!footprints && !(footprints = shadow_add_footprints(s->shadow, line / CHUNK_LINES)))
+        return false;
+    struct footprint *footprint = &footprints[line % CHUNK_LINES];
+    return !(words & ~marked_words(footprint, reader)) || claim(s->launch, reader, footprint, words);
+}
+
+static inline bool mark_bytes(const struct footprint_shortcut *s, uint64_t from, uint64_t to)
+{
+    const record reader = s->reader | ((from | to) % WORD_BYTES ? FOOTPRINT_PARTIAL : 0);
     const uint64_t last = (to - 1) / WORD_BYTES;
     for (uint64_t word = from / WORD_BYTES; word <= last; word = (word | (LINE_WORDS - 1)) + 1)
-        if (!mark(r, word / LINE_WORDS,
+        if (!mark(s, reader, word / LINE_WORDS,
                   words_between(word % LINE_WORDS, min_u64(last, word | (LINE_WORDS - 1)) % LINE_WORDS)))
             return false;
     return true;
 }
 
-/* For elements that are aligned to their size. Neighbouring lanes in one line share an update. */
-static bool mark_elements(const struct reader *r, const struct located_access *access, uint64_t skew)
+/* For elements that are aligned to their size. Neighbouring lanes in one line share an update; they are
+ * gathered first, since a branch on where the line changes could not be predicted. */
+static bool mark_elements(const struct footprint_shortcut *s, const struct checked_access *access)
 {
-    const uint64_t element = words_between(0, (uint32_t)(access->size - 1) / WORD_BYTES);
-    uint64_t line = (offset_of_lane(access, first_lane(access->lanes)) + skew) / LINE_BYTES, words = 0;
+    const uint64_t element = words_between(0, (access->size - 1) / WORD_BYTES),
+                   base = access->base - s->shadow->origin;
+    uint64_t lines[WARP_SIZE + 1], words[WARP_SIZE + 1], line = UINT64_MAX, gathered = 0;
+    uint32_t count = 0;
     EACH_LANE (lane, access->lanes) {
-        const uint64_t position = offset_of_lane(access, lane) + skew;
-        if (position / LINE_BYTES != line) {
-            if (!mark(r, line, words))
-                return false;
-            line = position / LINE_BYTES;
-            words = 0;
-        }
-        words |= element << position / WORD_BYTES % LINE_WORDS;
+        const uint64_t position = base + (access->offsets ? access->offsets[lane] : lane * access->stride);
+        const bool is_same = position / LINE_BYTES == line;
+        count += !is_same;
+        lines[count] = line = position / LINE_BYTES;
+        words[count] = gathered = (gathered & -(uint64_t)is_same) | element
+                                                                        << position / WORD_BYTES % LINE_WORDS;
     }
-    return mark(r, line, words);
+    const record reader = s->reader | (access->size < WORD_BYTES ? FOOTPRINT_PARTIAL : 0);
+    for (uint32_t i = 1; i <= count; i++)
+        if (!mark(s, reader, lines[i], words[i]))
+            return false;
+    return true;
 }
 
-bool leave_footprint(const struct race_launch *launch, struct shadow *shadow,
+static inline bool may_be_written_meanwhile(const struct footprint_shortcut *s)
+{
+    return s->shadow->latest_writer >= s->launch->ordered_before;
+}
+
+/* The access lies between two addresses. */
+static inline bool mark_access(const struct footprint_shortcut *s, const struct checked_access *access,
+                               uint64_t from, uint64_t to)
+{
+    const bool is_dense =
+        !access->offsets &&
+        (!access->stride || (access->stride == access->size && are_consecutive(access->lanes)));
+    return (is_dense ? mark_bytes(s, from - s->shadow->origin, to - s->shadow->origin)
+                     : mark_elements(s, access)) &&
+           !may_be_written_meanwhile(s);
+}
+
+/* Shortcuts */
+
+static inline bool is_in_buffer(const struct footprint_shortcut *s, uint64_t address)
+{
+    return address - s->shadow->start < s->shadow->size;
+}
+
+static inline uint64_t lowest_address(const struct checked_access *access)
+{
+    return access->base + (access->offsets ? access->least : first_lane(access->lanes) * access->stride);
+}
+
+/* A table that is read again and again is soon marked all over, and whoever writes it next will find that. */
+static bool take_when_all_is_marked(struct access_shortcut *shortcut, const struct checked_access *access)
+{
+    const struct footprint_shortcut *s = (const struct footprint_shortcut *)shortcut;
+    return s->known->shadow == s->shadow && is_in_buffer(s, lowest_address(access));
+}
+
+static void look_for_unmarked_word(struct footprint_shortcut *s)
+{
+    const uint64_t line = s->unmarked_from / LINE_WORDS;
+    const struct footprint *footprints = footprints_around(s->shadow, line);
+    const uint64_t unmarked =
+        footprints ? ~marked_words(&footprints[line % CHUNK_LINES], s->reader) : UINT64_MAX;
+    s->unmarked_from = line * LINE_WORDS + (unmarked ? (uint64_t)__builtin_ctzll(unmarked) : LINE_WORDS);
+    if (s->unmarked_from * WORD_BYTES >= s->shadow->size)
+        s->shortcut.take = take_when_all_is_marked;
+}
+
+static bool take(struct access_shortcut *shortcut, const struct checked_access *access)
+{
+    struct footprint_shortcut *s = (struct footprint_shortcut *)shortcut;
+    const uint64_t from = lowest_address(access),
+                   last = access->base +
+                          (access->offsets ? access->greatest : last_lane(access->lanes) * access->stride);
+    if (s->known->shadow != s->shadow || !is_in_buffer(s, from) || last < from ||
+        !mark_access(s, access, from, last + access->size) ||
+        !is_clear_of_copies(s->known, from, last + access->size))
+        return false;
+    if (access->stride != access->size)
+        look_for_unmarked_word(s);
+    return true;
+}
+
+static void leave_shortcut(struct race_cluster *cluster, const struct located_access *access,
+                           const struct footprint_shortcut *made)
+{
+    if (!cluster->shortcuts)
+        cluster->shortcuts =
+            ARENA_NEW(&cluster->arena, struct footprint_shortcut *, cluster->sites->kernel->numbered_insns);
+    struct footprint_shortcut **kept = &cluster->shortcuts[access->op->insn->number];
+    if (!*kept)
+        *kept = ARENA_NEW(&cluster->arena, struct footprint_shortcut, 1);
+    **kept = *made;
+    *access->shortcut = &(*kept)->shortcut;
+}
+
+bool leave_footprint(struct race_cluster *cluster, struct known_buffer *known,
                      const struct located_access *access, const struct site *site)
 {
-    struct reader r = {launch, shadow,
-                       record_at_epoch(launch->record->start) | site->number << RECORD_SITE_AT};
-    if (access->uniform || is_one_run(access)) {
-        r.record |= (access->lowest | access->end) % WORD_BYTES ? FOOTPRINT_PARTIAL : 0;
-        return mark_bytes(&r, access->lowest - shadow->origin, access->end - shadow->origin);
+    const uint32_t start = cluster->record->start;
+    const struct footprint_shortcut s = {{take},
+                                         cluster->launch,
+                                         known,
+                                         known->shadow,
+                                         .reader = record_at_epoch(start) | site->number << RECORD_SITE_AT};
+    if (may_be_written_meanwhile(&s))
+        return false;
+    if (cluster->precise_reads) {
+        cluster->precise_reads--;
+        return false;
     }
-    r.record |= access->size < WORD_BYTES ? FOOTPRINT_PARTIAL : 0;
-    return mark_elements(&r, access, access->origin - shadow->origin);
+    if (!known->has_left_footprints)
+        RAISE_ATOMIC(&known->shadow->latest_reader, start)
+    known->has_left_footprints = true;
+    if (access->shortcut)
+        leave_shortcut(cluster, access, &s);
+    const struct checked_access lanes = {.lanes = access->lanes,
+                                         .size = (uint32_t)access->size,
+                                         .base = access->origin + access->base,
+                                         .stride = access->stride,
+                                         .offsets = access->offsets};
+    return mark_access(&s, &lanes, access->lowest, access->end);
 }
+
+/* Writes */
 
 record footprint_reader(const struct footprint *footprint, uint32_t index, uint32_t first, uint32_t last,
                         uint64_t *words)

@@ -14,7 +14,7 @@ void forget_known_buffers(struct race_cluster *cluster)
     for (struct known_buffer *known = cluster->known; known < cluster->known + KNOWN_BUFFERS; known++) {
         if (known->buffer)
             shadow_release(known->shadow);
-        known->buffer = NULL;
+        *known = (struct known_buffer){0}; /* which also ends its shortcuts */
     }
     cluster->known_count = 0;
 }
@@ -191,35 +191,6 @@ static void check_lines(struct access_check *c, struct shadow *shadow)
 
 /* The access as a whole */
 
-static inline bool is_clear_of_copies(const struct known_buffer *known, const struct located_access *access)
-{
-    return known->notes_version == known->shadow->notes_version && access->lowest >= known->clear_from &&
-           access->end <= known->clear_to;
-}
-
-static inline bool may_be_written_meanwhile(const struct race_launch *launch, const struct shadow *shadow)
-{
-    return shadow->latest_writer >= launch->ordered_before;
-}
-
-static inline bool try_footprint(struct race_cluster *cluster, struct known_buffer *known,
-                                 const struct located_access *access, const struct site *site)
-{
-    const struct race_launch *launch = cluster->launch;
-    struct shadow *shadow = known->shadow;
-    if (!known->is_only_read || access->intent != INTENT_READ || site->is.scope ||
-        may_be_written_meanwhile(launch, shadow))
-        return false;
-    if (cluster->precise_reads) {
-        cluster->precise_reads--;
-        return false;
-    }
-    if (!known->has_left_footprints)
-        RAISE_ATOMIC(&shadow->latest_reader, launch->record->start)
-    known->has_left_footprints = true;
-    return leave_footprint(launch, shadow, access, site) && !may_be_written_meanwhile(launch, shadow);
-}
-
 static bool may_synchronise(const struct race_launch *launch, const struct site *site)
 {
     return site->is.scope &&
@@ -262,7 +233,7 @@ static __attribute__((noinline)) bool check_precisely(struct race_cluster *clust
     }
     if (!has_footprint)
         check_lines(&c, shadow);
-    if (!c.stop && !is_clear_of_copies(known, access))
+    if (!c.stop && !is_clear_of_copies(known, access->lowest, access->end))
         check_against_copies(&c, known);
     return end_check(&c);
 }
@@ -276,7 +247,8 @@ bool check_global_access(struct race_cluster *cluster, const struct located_acce
         cluster->launch->lacked_room = true;
         return true;
     }
-    const bool has_footprint = try_footprint(cluster, known, access, site);
-    return (has_footprint && is_clear_of_copies(known, access)) ||
+    const bool has_footprint = known->is_only_read && access->intent == INTENT_READ && !site->is.scope &&
+                               leave_footprint(cluster, known, access, site);
+    return (has_footprint && is_clear_of_copies(known, access->lowest, access->end)) ||
            check_precisely(cluster, known, access, site, has_footprint);
 }

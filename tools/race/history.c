@@ -14,14 +14,29 @@ enum {
 
 /* Ranges */
 
-static void add_page(struct race_history *history, uint32_t range)
+enum { PAGE_BYTES = PAGE_RANGES * sizeof(struct epoch_range) };
+
+/* A block cannot do without its range, so where there is no room the launch goes unchecked after this page.
+ */
+static void add_page(const struct range_supply *supply, uint32_t range)
 {
+    struct race_history *history = supply->history;
     struct epoch_range *_Atomic *place = &history->pages[range / PAGE_RANGES], *none = NULL;
     if (*place)
         return;
-    struct epoch_range *page = must_calloc(PAGE_RANGES, sizeof *page);
+    struct epoch_range *page = must_calloc(1, PAGE_BYTES);
     if (!atomic_compare_exchange_strong(place, &none, page))
         free(page);
+    else if (!budget_overdraw(history->budget, PAGE_BYTES))
+        supply->launch->unchecked_because =
+            "the host is short of memory, so the rest of it went unchecked; use a smaller input";
+}
+
+static void drop_page(struct race_history *history, size_t page)
+{
+    if (history->pages[page])
+        budget_refund(history->budget, PAGE_BYTES);
+    free(atomic_exchange(&history->pages[page], NULL));
 }
 
 static void give_up_if_exhausted(struct launch_record *launch, uint32_t next_range)
@@ -39,8 +54,8 @@ void supply_reserve(struct range_supply *supply, uint32_t count)
     supply->batch = (uint32_t)max_u64(min_u64(2ull * supply->batch, LARGEST_BATCH), count);
     supply->next = atomic_fetch_add(&supply->history->next_range, supply->batch);
     supply->end = supply->next + supply->batch;
-    add_page(supply->history, supply->next);
-    add_page(supply->history, supply->end - 1);
+    add_page(supply, supply->next);
+    add_page(supply, supply->end - 1);
     RAISE_ATOMIC(&supply->launch->end, supply->end * EPOCHS_PER_RANGE)
     give_up_if_exhausted(supply->launch, supply->end);
 }
@@ -122,6 +137,18 @@ bool history_may_have_forgotten(const struct current_work *work)
     return false;
 }
 
+const struct launch_record *history_find_prerequisite(const struct race_history *history, uint64_t serial)
+{
+    const size_t count = history->launches.count;
+    for (size_t i = count; serial && i-- && count - i <= LAUNCHES_SEARCHED_FOR_A_HINT;) {
+        const struct launch_record *launch = history->launches.items[i];
+        if (launch->serial == serial)
+            return launch->has_triggered && launch->start / EPOCHS_PER_RANGE >= history->first_range ? launch
+                                                                                                     : NULL;
+    }
+    return NULL;
+}
+
 static void count_settled_launches(struct race_history *history)
 {
     while (history->settled_launches < history->launches.count &&
@@ -135,13 +162,15 @@ struct launch_record *history_add(struct race_history *history, const struct cur
     const struct emu_launch_request *request = &work->launch->request;
     count_settled_launches(history);
     struct launch_record *launch = must_calloc(1, sizeof *launch);
-    *launch = (struct launch_record){.id = work->launch->work_id,
-                                     .start = history->next_range * EPOCHS_PER_RANGE,
-                                     .ordered_before = history_ordered_before(work),
-                                     .sites = sites,
-                                     .device = work->launch->device,
-                                     .library_call = request->library_call,
-                                     .work = request->work};
+    *launch =
+        (struct launch_record){.id = work->launch->work_id,
+                               .start = history->next_range * EPOCHS_PER_RANGE,
+                               .ordered_before = history_ordered_before(work),
+                               .serial = request->work && !work->launch->siblings ? request->work->serial : 0,
+                               .sites = sites,
+                               .device = work->launch->device,
+                               .library_call = request->library_call,
+                               .work = request->work};
     memcpy(launch->grid, request->grid, sizeof launch->grid);
     memcpy(launch->block, request->block, sizeof launch->block);
     give_up_if_exhausted(launch, history->next_range);
@@ -174,7 +203,7 @@ static void forget_launches(struct race_history *history, size_t count)
     const uint32_t first_page = history->first_range / PAGE_RANGES;
     history->first_range = (uint32_t)max_u64(history->first_range, end / EPOCHS_PER_RANGE);
     for (uint32_t page = first_page; page < history->first_range / PAGE_RANGES; page++)
-        free(atomic_exchange(&history->pages[page], NULL));
+        drop_page(history, page);
 }
 
 /* The most launches, up to `count`, that were over before the next began. */
@@ -193,7 +222,7 @@ static void forget_everything(struct race_history *history)
 {
     forget_launches(history, history->launches.count);
     for (size_t page = 0; page < COUNT_OF(history->pages); page++)
-        free(atomic_exchange(&history->pages[page], NULL));
+        drop_page(history, page);
     history->first_range = history->next_range = 1;
 }
 

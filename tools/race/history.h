@@ -6,6 +6,7 @@
 #define TOOLS_RACE_HISTORY_H
 
 #include "emu/api/tool.h"
+#include "tools/race/budget.h"
 #include "tools/race/sites.h"
 
 enum {
@@ -27,7 +28,9 @@ struct launch_record {
     uint32_t start;          /* the epoch that stands for the launch as a whole; none of its own is earlier */
     uint32_t ordered_before; /* it follows all that was done before this epoch */
     _Atomic uint32_t end;    /* none of its epochs is as late */
+    uint64_t serial;         /* of its work */
     _Atomic bool has_released;
+    _Atomic bool has_triggered;            /* with griddepcontrol.launch_dependents */
     const char *_Atomic unchecked_because; /* the rest of it is not checked; or NULL */
     const struct sites *sites;
     const struct emu_device *device;
@@ -37,6 +40,7 @@ struct launch_record {
 };
 
 struct race_history {
+    struct budget *budget;
     _Atomic uint64_t latest;        /* the highest number of any work so far */
     _Atomic uint64_t assumed_until; /* work up to this number counts as ordered before all later work */
     _Atomic uint32_t next_range;
@@ -99,6 +103,8 @@ void history_assume_ordered(struct race_history *history, uint64_t number);
 /* The work follows all that was done before this epoch, or that has been forgotten. */
 uint32_t history_ordered_before(const struct current_work *work);
 bool history_may_have_forgotten(const struct current_work *work);
+/* The launch whose work has that serial, if it is recent and has let its dependents start early; or NULL. */
+const struct launch_record *history_find_prerequisite(const struct race_history *history, uint64_t serial);
 /* For a launch. The history keeps it. */
 struct launch_record *history_add(struct race_history *history, const struct current_work *work,
                                   const struct sites *sites);

@@ -96,8 +96,11 @@ static void note_barrier(struct phases *phases, const struct lane_group *group, 
                       order_tick(group->block) + 1);
         break;
     case SYNC_COPIES_TRACKED:
-        clock_advance_lanes(&phase->copies, first_agent_of(group, AGENT_COPY), group->lanes,
-                            order_tick(group->block));
+    case SYNC_PRODUCTS_TRACKED:
+        clock_advance_lanes(
+            &phase->copies,
+            first_agent_of(group, sync->kind == SYNC_COPIES_TRACKED ? AGENT_COPY : AGENT_THREAD_PRODUCT),
+            group->lanes, order_tick(group->block));
         break;
     default: clock_join(arrived, phase->copies); clock_clear(&phase->copies);
     }
@@ -198,12 +201,31 @@ uint32_t phases_epoch_of_product(struct phases *phases, struct block_order *bloc
     return epoch_of_group(groups, groups->committed[warp->index % GROUP_WARPS]);
 }
 
+static void wait_for_products(const struct product_groups *groups, const struct lane_group *group,
+                              uint32_t kept)
+{
+    const uint32_t committed = groups->committed[group->warp % GROUP_WARPS];
+    if (committed <= kept)
+        return;
+    struct clock *clock = NULL;
+    clock_advance(&clock,
+                  agent_number(group->block->range.block, AGENT_WARPGROUP_PRODUCT, group->warp / GROUP_WARPS),
+                  0, epoch_of_group(groups, committed - 1 - kept) + 1);
+    order_learn(group, SLOT_KNOWN, clock);
+    clock_clear(&clock);
+}
+
 void phases_note_sync(struct phases *phases, const struct lane_group *group, const struct warp_sync *sync)
 {
-    if (sync->kind == SYNC_GROUP_COMMIT)
-        commit(commits_of(phases, sync), group);
-    else if (sync->kind == SYNC_GROUP_WAIT)
-        wait_for_groups(commits_of(phases, sync), group, sync);
-    else
-        note_barrier(phases, group, sync);
+    switch (sync->kind) {
+    case SYNC_GROUP_COMMIT: commit(commits_of(phases, sync), group); break;
+    case SYNC_GROUP_WAIT: wait_for_groups(commits_of(phases, sync), group, sync); break;
+    case SYNC_PRODUCTS_COMMIT:
+        products_of(phases, group->block, sync->warp)->committed[group->warp % GROUP_WARPS]++;
+        break;
+    case SYNC_PRODUCTS_WAIT:
+        wait_for_products(products_of(phases, group->block, sync->warp), group, sync->kept);
+        break;
+    default: note_barrier(phases, group, sync);
+    }
 }

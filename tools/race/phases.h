@@ -17,7 +17,7 @@ struct phases {
 
 void phases_clear(struct phases *phases);
 
-/* For the kinds from SYNC_PHASE_ARRIVE to SYNC_GROUP_WAIT. */
+/* For the kinds from SYNC_PHASE_ARRIVE to SYNC_PRODUCTS_TRACKED. */
 void phases_note_sync(struct phases *phases, const struct lane_group *group, const struct warp_sync *sync);
 /* The epoch of the reads of a wgmma that the warp issues now. */
 uint32_t phases_epoch_of_product(struct phases *phases, struct block_order *block, const struct warp *warp);

@@ -152,6 +152,9 @@ static void on_launch_begin(void *self, struct launch *launch)
     report_if_forgotten(races, &checked->work);
     checked->record = history_add(&races->history, &checked->work, checked->sites);
     checked->ordered_before = checked->record->ordered_before;
+    if (work && !launch->siblings &&
+        (checked->prerequisite = history_find_prerequisite(&races->history, work->prerequisite)))
+        checked->ordered_before = (uint32_t)min_u64(checked->ordered_before, checked->prerequisite->start);
     if (launch->child)
         inherit_clock(checked);
     pthread_mutex_unlock(&races->lock);
@@ -168,6 +171,7 @@ static void destroy_cluster(struct race_cluster *cluster)
     forget_known_buffers(cluster);
     flags_clear(&cluster->flags);
     phases_clear(&cluster->phases);
+    arena_free(&cluster->arena);
     free(cluster);
 }
 
@@ -318,6 +322,15 @@ static void note_fence(struct race_cluster *cluster, const struct lane_group *gr
         group->block->global_fenced_at = order_tick(group->block);
 }
 
+static void note_prerequisite_wait(const struct race_launch *launch, const struct lane_group *group)
+{
+    struct clock *waited = NULL;
+    if (launch->prerequisite)
+        clock_advance(&waited, PREREQUISITE_AGENT, 0, 1);
+    order_learn(group, SLOT_KNOWN, waited);
+    clock_clear(&waited);
+}
+
 static void on_sync(void *self, const struct warp_sync *sync)
 {
     const struct block *block = sync->warp->block;
@@ -333,6 +346,8 @@ static void on_sync(void *self, const struct warp_sync *sync)
     case SYNC_BARRIER_ARRIVE: order_arrive_at_barrier(&group, block, sync->barrier); break;
     case SYNC_BARRIER_LEAVE: order_leave_barrier(&group, block, sync->barrier, sync->insn); break;
     case SYNC_CHILD_LAUNCH: note_child(cluster->launch, &group, sync->child_index); break;
+    case SYNC_DEPENDENTS_MAY_START: cluster->record->has_triggered = true; break;
+    case SYNC_PREREQUISITE_WAIT: note_prerequisite_wait(cluster->launch, &group); break;
     case SYNC_FENCE: note_fence(cluster, &group, sync->insn); break;
     default:
         if (sync->kind == SYNC_PHASE_END && !sync->mbarrier)
@@ -414,6 +429,8 @@ static bool on_located_access(void *self, const struct located_access *access)
                                              "went unchecked";
         return true;
     }
+    if (site->early_use && !was_reported(access->op->insn, FINDING_RACE))
+        report_early_use(cluster, access, site->early_use);
     const bool is_checked = site->is.scope && is_access(access->op->insn)
                                 ? check_strong_access(cluster, access, site)
                                 : check_access(cluster, access, site);
@@ -429,6 +446,7 @@ struct observer *race_check_create(const struct emu_engine *engine)
     struct races *races = must_calloc(1, sizeof *races);
     pthread_mutex_init(&races->lock, NULL);
     races->log = engine->settings.log;
+    races->history.budget = &races->shadows.budget;
     races->history.first_range = races->history.next_range = 1;
     races->observer = (struct observer){.self = races,
                                         .needs_order = true,

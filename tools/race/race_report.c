@@ -247,6 +247,27 @@ void report_race(const struct race_cluster *cluster, const struct located_access
     text_free(&message);
 }
 
+void report_early_use(const struct race_cluster *cluster, const struct located_access *access,
+                      const struct insn *use)
+{
+    if (cluster->record->library_call)
+        return;
+    struct finding_frame frames[MOST_FRAMES];
+    const struct finding_other other = {
+        .access = "use of its result",
+        .kernel = cluster->sites->kernel->info.function->name,
+        .frames = frames,
+        .frame_count = statement_frames(use->routine->function, use->statement, frames, MOST_FRAMES),
+        .thread_is_unknown = true};
+    warp_report(access->warp, access->op, access->warp->active,
+                &(struct finding){
+                    .kind = FINDING_RACE,
+                    .message = "race on registers: asynchronous write of a product",
+                    .detail = "the product may still be under way when its result is used: put "
+                              "wgmma.commit_group and a wgmma.wait_group that covers it between the two",
+                    .other = &other});
+}
+
 void report_racing_copy(struct races *races, const struct copy_note *copy, const struct buffer *buffer,
                         uint64_t address, const struct prior_access *prior)
 {

@@ -112,6 +112,8 @@ struct race_cluster {
     struct possible_signal last_signal;
     struct flags flags;
     struct phases phases;
+    struct footprint_shortcut **shortcuts; /* by instruction; NULL until there are any */
+    struct arena arena;
     uint32_t known_count;
     struct known_buffer known[KNOWN_BUFFERS];
     struct race_block blocks[];
@@ -199,6 +201,8 @@ void report_race(const struct race_cluster *cluster, const struct located_access
                  const struct site *site, const struct race *race);
 void report_racing_copy(struct races *races, const struct copy_note *copy, const struct buffer *buffer,
                         uint64_t address, const struct prior_access *prior);
+void report_early_use(const struct race_cluster *cluster, const struct located_access *access,
+                      const struct insn *use);
 /* Each warns that a limit has cut the check short. `launch` is NULL for an operation of the host's. */
 void report_unchecked(const struct races *races, const struct launch *launch, const char *reason);
 void report_lack_of_room(const struct races *races, const struct launch *launch);

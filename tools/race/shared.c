@@ -8,7 +8,7 @@
 
 #include "tools/race/check.h"
 
-enum { GRANULES = 64, LONGEST_LOG = 1 << 13 };
+enum { GRANULES = 64, SHORTEST_LOG = 8, LONGEST_LOG = 1 << 13 };
 
 struct deferred_access {
     struct warp *warp;
@@ -41,6 +41,7 @@ static bool create_cells(struct shared_shadow *shared, struct race_launch *launc
 void shared_shadow_free(struct shared_shadow *shared, struct budget *budget)
 {
     budget_free(budget, shared->cells.planes[0], cell_bytes(shared));
+    budget_refund(budget, shared->log.capacity * sizeof *shared->log.items);
     free(shared->log.items);
 }
 
@@ -80,11 +81,15 @@ static void record_deferred(struct race_cluster *cluster, struct shared_shadow *
 static __attribute__((noinline)) void make_room_in_log(struct race_cluster *cluster,
                                                        struct shared_shadow *shared)
 {
-    if (shared->log.count == LONGEST_LOG) {
+    struct budget *budget = &cluster->launch->races->shadows.budget;
+    const size_t count = shared->log.count;
+    if (!count) {
+        budget_overdraw(budget, SHORTEST_LOG * sizeof *shared->log.items);
+    } else if (count == LONGEST_LOG || !budget_charge(budget, count * sizeof *shared->log.items)) {
         record_deferred(cluster, shared);
         return;
     }
-    shared->log.capacity = max_u64(2 * shared->log.capacity, 8);
+    shared->log.capacity = count ? 2 * count : SHORTEST_LOG;
     shared->log.items = must_realloc(shared->log.items, shared->log.capacity, sizeof *shared->log.items);
 }
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/race/accumulators.h"
+
 enum { MOST_SITES = 1 << SITE_BITS, MOST_SITES_WITH_PLACES = MOST_SITES - 1024 };
 
 /* A fixed site is in the bucket of its instruction's number. The others are hashed to those after them. */
@@ -39,6 +41,7 @@ static enum agent_kind agent_of(const struct located_access *access)
     case OP_bulk_load:
     case OP_bulk_share:
     case OP_tensor_load: return AGENT_SIGNALLING_COPY;
+    case OP_wgmma: return AGENT_WARPGROUP_PRODUCT;
     default: return AGENT_THREAD;
     }
 }
@@ -68,13 +71,10 @@ static void describe_effect(struct site_kind *is, const struct located_access *a
     is->is_ordinary_store = opcode == OP_stmatrix || opcode == OP_wmma_store;
     is->by_warp = is->is_ordinary_store || opcode == OP_ldmatrix || opcode == OP_wmma_load ||
                   opcode == OP_wgmma || opcode == OP_tensormap_copy;
-    is->uses_async_proxy =
-        opcode == OP_wgmma || (is->agent != AGENT_THREAD && is->agent != AGENT_COPY && opcode != OP_st_async);
+    is->uses_async_proxy = is->agent != AGENT_THREAD && is->agent != AGENT_COPY && opcode != OP_st_async;
     /* An mbarrier's uses must follow its initialisation, and never race with each other. */
     if (is_mbarrier_access(access))
         is->is_recorded = opcode == OP_mbarrier_init;
-    else if (opcode == OP_wgmma)
-        is->is_recorded = false;
     else if (access->intent != INTENT_READ && (opcode == OP_sured || ptx_has(ptx, M_ARITHMETIC | M_LOGIC)))
         is->scope = PTX_GPU;
 }
@@ -125,6 +125,8 @@ static struct site *new_site(struct sites *sites, const struct located_access *a
         describe_load_or_store(&site->is, insn, sites->flow.roles[insn->number]);
     else
         describe_effect(&site->is, access);
+    if (insn->ptx.opcode == OP_wgmma)
+        site->early_use = find_early_use(insn);
     if (sites->count < MOST_SITES_WITH_PLACES)
         give_number(sites, site);
     else if (!share_number(sites, site))

@@ -44,7 +44,8 @@ struct site {
     const struct site *next; /* in its bucket */
     uint32_t number;
     struct site_kind is;
-    bool is_fixed; /* the instruction and intent tell it from all others */
+    const struct insn *early_use; /* see accumulators.h */
+    bool is_fixed;                /* the instruction and intent tell it from all others */
     /* Once numbers run short, sites of one kind share a number, which names no place. */
     uint32_t depth;
     const struct insn *calls[]; /* innermost first */
