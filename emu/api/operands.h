@@ -5,6 +5,7 @@
 #include "emu/isa/async/copy.h"
 #include "emu/isa/matrix/fragment.h"
 #include "emu/isa/scalar/scalar.h"
+#include "emu/isa/tcgen05/tcgen05.h"
 #include "emu/isa/texture/instructions.h"
 #include "emu/isa/warp/effect.h"
 

@@ -10,6 +10,12 @@
 
 struct lane_extent;
 
+/* Of a cell of tensor memory. A zeroed value says that all is well. */
+struct cell_shadow {
+    uint32_t bits;   /* that are undefined */
+    uint32_t origin; /* the tool's; 0 for what nothing has written, and nothing has yet read */
+};
+
 /* A collective that is about to write its results. Its paths may be at different instructions. */
 struct warp_exchange {
     struct warp *warp;
@@ -31,6 +37,11 @@ struct definedness {
     void (*copy)(const struct lane_extent *to, const struct lane_extent *from);
     /* printf reads undefined bytes, which lie within one word. */
     void (*print)(const struct lane_extent *extent);
+    /* The shadow of a word of shared memory that an operation on tensor memory reads. */
+    struct cell_shadow (*read_word)(const struct lane_extent *word);
+    /* That of a sum to which a value in tensor memory, or one that has been read for it, contributes. */
+    struct cell_shadow (*multiply)(struct warp *warp, const struct op *op, uint32_t lane,
+                                   struct cell_shadow factor);
 };
 
 /* Has the tool run `op` afresh. Returns NULL, for a handler to return as after a fault. */

@@ -11,6 +11,7 @@
 #include "emu/work.h"
 
 struct buffer;
+struct tensor_access;
 
 /* About to happen, and not yet checked. The instruction gives kind, size, order and scope. */
 struct warp_access {
@@ -78,8 +79,11 @@ enum sync_kind {
     SYNC_GROUP_WAIT, /* for all groups but the latest `kept` */
     /* Of wgmma. */
     SYNC_PRODUCTS_COMMIT,
-    SYNC_PRODUCTS_WAIT,    /* for all groups but the latest `kept` */
-    SYNC_PRODUCTS_TRACKED, /* those that the lanes have issued singly so far will signal `mbarrier` */
+    SYNC_PRODUCTS_WAIT, /* for all groups but the latest `kept` */
+    /* Of tcgen05. */
+    SYNC_PRODUCTS_TRACKED, /* what the lane has issued so far will signal `mbarrier` */
+    SYNC_PRODUCTS_LAND,    /* the warp's earliest such commit arrives there, while any warp runs */
+    SYNC_TENSOR_ORDER,     /* a wait or a fence */
     /* griddepcontrol. */
     SYNC_DEPENDENTS_MAY_START,
     SYNC_PREREQUISITE_WAIT,
@@ -121,6 +125,8 @@ struct observer {
     /* Any instruction is about to touch global, shared or local memory. Returns true, unless it declines an
      * access that `is_compiled`, which then comes again from the interpreter. */
     bool (*on_located_access)(void *self, const struct located_access *access);
+    /* An instruction is about to touch tensor memory, or to issue an operation that will. */
+    void (*on_tensor_access)(void *self, const struct tensor_access *access);
     /* The running path is about to run an INSN_EFFECT, whose sources can be read. */
     void (*on_effect)(void *self, struct warp *warp, const struct op *op);
     void (*on_sync)(void *self, const struct warp_sync *sync);

@@ -2,7 +2,9 @@
 #ifndef EMU_STATE_TENSOR_MEMORY_H
 #define EMU_STATE_TENSOR_MEMORY_H
 
+#include "emu/state/address.h"
 #include "emu/state/block.h"
+#include "emu/state/definedness.h"
 
 enum {
     TENSOR_LANES = 128,
@@ -18,6 +20,15 @@ struct tensor_cells {
     uint32_t rank;
     uint32_t lane, lane_count;
     uint32_t column, column_count;
+};
+
+/* For observers. The cells lie within one quarter of the lanes. tcgen05.dealloc counts as a write. */
+struct tensor_access {
+    struct warp *warp;
+    const struct op *op;
+    uint32_t lanes; /* of the warp */
+    enum intent intent;
+    struct tensor_cells cells;
 };
 
 /* Zero as a block starts. */
@@ -44,6 +55,8 @@ struct tensor_memory {
     struct tensor_allocator allocator;
     uint32_t cells[TENSOR_LANES][TENSOR_COLUMNS];
     uint32_t stored[TENSOR_LANES][TENSOR_COLUMNS]; /* by tcgen05.st, until its warp waits */
+    /* Kept if warps have marks. An instruction changes them as it is issued. */
+    struct cell_shadow shadows[TENSOR_LANES][TENSOR_COLUMNS];
 };
 
 #endif

@@ -39,7 +39,6 @@ static uint32_t first_data_source(const struct insn *insn)
     case OP_sust:
     case OP_sured: return TEXEL_DATA;
     case OP_st_async: return COPY_MORE;
-    case OP_tcgen05_st: return 1;
     default: return is_matrix_product(insn) ? 0 : insn->source_count;
     }
 }
@@ -313,10 +312,12 @@ const struct op *follow_effect(struct warp_shadow *s, const struct op *op)
     struct warp *warp = s->warp;
     const struct insn *insn = op->insn;
     const uint32_t active = warp->active;
+    if (insn->ptx.opcode == OP_tcgen05_ld || insn->ptx.opcode == OP_tcgen05_st)
+        return follow_tensor_move(s, op);
     require_defined(s, op, insn->sources, first_data_source(insn), active, "an address or a size");
     /* What an asynchronous store takes from registers counts as defined, since it cannot be tried. */
-    const bool has_shadows = insn->ptx.opcode != OP_st_async && insn->ptx.opcode != OP_tcgen05_st &&
-                             shadowed_among(s, insn->sources, insn->source_count);
+    const bool has_shadows =
+        insn->ptx.opcode != OP_st_async && shadowed_among(s, insn->sources, insn->source_count);
     const struct op *next;
     if (has_shadows || s->watched || !step_unfollowed(warp, op, &next))
         return follow_with_trials(s, op);

@@ -97,19 +97,19 @@ struct observer *init_check_create(const struct emu_engine *engine)
     if (!(checks & (EMU_CHECK_INIT | EMU_CHECK_NUMERIC)))
         return NULL;
     struct init_check *check = must_calloc(1, sizeof *check);
-    *check = (struct init_check){
-        .hooks = {run_shadowed, follow_exchange, reach_followed, copy_shadows, follow_print},
-        .observer = {.self = check,
-                     .on_launch_end = on_launch_end,
-                     .on_program = on_program,
-                     .on_host_range = follow_host_range,
-                     .on_host_operation = follow_host_operation,
-                     .destroy = destroy,
-                     .definedness = &check->hooks},
-        .engine = engine,
-        .checks_init = checks & EMU_CHECK_INIT,
-        .checks_numbers = checks & EMU_CHECK_NUMERIC,
-        .atomics_lock = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER};
+    *check = (struct init_check){.hooks = {run_shadowed, follow_exchange, reach_followed, copy_shadows,
+                                           follow_print, read_word_for_tensors, shadow_of_tensor_sum},
+                                 .observer = {.self = check,
+                                              .on_launch_end = on_launch_end,
+                                              .on_program = on_program,
+                                              .on_host_range = follow_host_range,
+                                              .on_host_operation = follow_host_operation,
+                                              .destroy = destroy,
+                                              .definedness = &check->hooks},
+                                 .engine = engine,
+                                 .checks_init = checks & EMU_CHECK_INIT,
+                                 .checks_numbers = checks & EMU_CHECK_NUMERIC,
+                                 .atomics_lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER};
     return &check->observer;
 }

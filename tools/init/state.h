@@ -194,6 +194,12 @@ void follow_exchange(const struct warp_exchange *exchange);
 uint8_t *reach_followed(const struct lane_extent *reached);
 void copy_shadows(const struct lane_extent *to, const struct lane_extent *from);
 
+/* tensor_memory.c */
+follower follow_tensor_move;
+struct cell_shadow read_word_for_tensors(const struct lane_extent *word);
+struct cell_shadow shadow_of_tensor_sum(struct warp *warp, const struct op *op, uint32_t lane,
+                                        struct cell_shadow factor);
+
 /* numeric.c */
 bool is_finite_in(const struct float_format *format, uint64_t bits);
 /* The shadow of a result that finite values have given. */

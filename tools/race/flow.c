@@ -1,6 +1,8 @@
 #include "tools/race/flow.h"
 
 #include <stdlib.h>
+
+#include "emu/api/tensor_memory.h"
 #include <string.h>
 
 /* Of a value. A register with several definitions has the marks of all. */
@@ -160,6 +162,10 @@ static void conclude(const struct flow_analysis *a)
                 flow->roles[insn->number] |= ROLE_UPDATE;
         }
         flow->signals |= may_signal(insn);
+        if (insn->ptx.opcode == OP_tcgen05_fence)
+            *(insn->plan.tcgen05->keywords.tcgen05.fences_before ? &flow->fences_tensors_before
+                                                                 : &flow->fences_tensors_after) = true;
+        flow->fences_proxy |= insn->ptx.opcode == OP_fence_proxy;
         flow->fences_global_proxy |=
             insn->ptx.opcode == OP_fence_proxy && insn->ptx.modifiers.space != PTX_SHARED;
     }

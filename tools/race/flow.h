@@ -20,7 +20,8 @@ struct kernel_flow {
     bool stores_anywhere;
     bool signals;               /* it has a fence, or a strong access other than a relaxed atomic update */
     bool has_volatile_payloads; /* volatile stores, and volatile loads that are not polls */
-    bool fences_global_proxy;
+    bool fences_proxy, fences_global_proxy;
+    bool fences_tensors_before, fences_tensors_after; /* with tcgen05.fence */
 };
 
 void flow_analyse(struct kernel_flow *flow, const struct emu_kernel *kernel);

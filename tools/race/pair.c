@@ -292,12 +292,16 @@ void check_volatile_store(struct access_check *c, const struct prior_access *wri
 
 static bool lacks_proxy_fence(const struct access_check *c, const struct prior_access *write)
 {
+    const struct kernel_flow *flow = &c->launch->sites->flow;
     if (!write->site->is.is_ordinary_store)
+        return false;
+    /* NVIDIA's first tutorial for tcgen05 does without any fence. */
+    if (c->site->is.agent == AGENT_THREAD_PRODUCT && !flow->fences_proxy && !flow->fences_tensors_before &&
+        !flow->fences_tensors_after)
         return false;
     if (!c->access->buffer)
         return in_own_block(c, write) && write->epoch >= c->block->shared_fenced_at;
-    return in_own_block(c, write) ? write->epoch >= c->block->global_fenced_at
-                                  : !c->launch->sites->flow.fences_global_proxy;
+    return in_own_block(c, write) ? write->epoch >= c->block->global_fenced_at : !flow->fences_global_proxy;
 }
 
 void check_visibility(struct access_check *c, record write, uint32_t bytes)

@@ -1,16 +1,24 @@
 #include "tools/race/phases.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "emu/api/tool.h"
 
 enum { COMMITS_KEPT = 64 };
+
+/* What a tcgen05.commit will bring to its mbarrier. */
+struct pending_commit {
+    const struct warp *warp;
+    struct clock *clock;
+};
 
 struct phase {
     const uint8_t *place;
     uint32_t number;
     struct view open, over; /* what the arrivals of this phase bring, and those of all before it */
     struct clock *copies;   /* that will signal it */
+    ARRAY(struct pending_commit) commits;
 };
 
 /* The epochs at which a lane's latest groups were committed. */
@@ -38,6 +46,9 @@ void phases_clear(struct phases *phases)
         view_clear(&phase->open);
         view_clear(&phase->over);
         clock_clear(&phase->copies);
+        for (size_t k = 0; k < phase->commits.count; k++)
+            clock_clear(&phase->commits.items[k].clock);
+        free(phase->commits.items);
         free(phase);
     }
     free((void *)phases->all.items);
@@ -64,6 +75,26 @@ static struct phase *phase_at(struct phases *phases, const uint8_t *place)
 void phases_note_exited(struct phases *phases, const struct lane_group *group)
 {
     order_gather_view(&phase_at(phases, NULL)->open, group);
+}
+
+static void add_commit(struct phase *phase, const struct lane_group *group, const struct warp *warp)
+{
+    struct pending_commit commit = {.warp = warp};
+    order_gather_predecessors(&commit.clock, group);
+    clock_advance_lanes(&commit.clock, first_agent_of(group, AGENT_THREAD_PRODUCT), group->lanes,
+                        order_tick(group->block));
+    ARRAY_PUSH(phase->commits, commit);
+}
+
+static void land_commit(struct phase *phase, const struct warp *warp)
+{
+    size_t i = 0;
+    while (phase->commits.items[i].warp != warp)
+        i++;
+    struct pending_commit *commit = &phase->commits.items[i];
+    clock_join(&phase->open.slots[SLOT_KNOWN], commit->clock);
+    clock_clear(&commit->clock);
+    memmove(commit, commit + 1, (--phase->commits.count - i) * sizeof *commit);
 }
 
 /* Scopes are ignored here: CUTLASS signals other blocks with the default, which is the block's. */
@@ -96,12 +127,11 @@ static void note_barrier(struct phases *phases, const struct lane_group *group, 
                       order_tick(group->block) + 1);
         break;
     case SYNC_COPIES_TRACKED:
-    case SYNC_PRODUCTS_TRACKED:
-        clock_advance_lanes(
-            &phase->copies,
-            first_agent_of(group, sync->kind == SYNC_COPIES_TRACKED ? AGENT_COPY : AGENT_THREAD_PRODUCT),
-            group->lanes, order_tick(group->block));
+        clock_advance_lanes(&phase->copies, first_agent_of(group, AGENT_COPY), group->lanes,
+                            order_tick(group->block));
         break;
+    case SYNC_PRODUCTS_TRACKED: add_commit(phase, group, sync->warp); break;
+    case SYNC_PRODUCTS_LAND: land_commit(phase, sync->warp); break;
     default: clock_join(arrived, phase->copies); clock_clear(&phase->copies);
     }
 }

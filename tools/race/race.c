@@ -167,6 +167,7 @@ static void destroy_cluster(struct race_cluster *cluster)
         order_free(&block->order);
         shared_shadow_free(&block->shared, &cluster->launch->races->shadows.budget);
         flags_clear(&block->flags);
+        tensor_records_clear(&block->tensor_memory);
     }
     forget_known_buffers(cluster);
     flags_clear(&cluster->flags);
@@ -254,6 +255,7 @@ void begin_blocks(struct race_cluster *cluster)
         order_begin_block(&cluster->blocks[rank].order, &cluster->supply,
                           cluster->running->members[rank].block);
         flags_clear(&cluster->blocks[rank].flags);
+        tensor_records_clear(&cluster->blocks[rank].tensor_memory);
     }
     flags_clear(&cluster->flags);
     phases_clear(&cluster->phases);
@@ -348,6 +350,11 @@ static void on_sync(void *self, const struct warp_sync *sync)
     case SYNC_CHILD_LAUNCH: note_child(cluster->launch, &group, sync->child_index); break;
     case SYNC_DEPENDENTS_MAY_START: cluster->record->has_triggered = true; break;
     case SYNC_PREREQUISITE_WAIT: note_prerequisite_wait(cluster->launch, &group); break;
+    case SYNC_TENSOR_ORDER: note_tensor_order(cluster, &group, sync); break;
+    case SYNC_PRODUCTS_TRACKED:
+        note_tensor_order(cluster, &group, sync);
+        phases_note_sync(&cluster->phases, &group, sync);
+        break;
     case SYNC_FENCE: note_fence(cluster, &group, sync->insn); break;
     default:
         if (sync->kind == SYNC_PHASE_END && !sync->mbarrier)
@@ -439,6 +446,17 @@ static bool on_located_access(void *self, const struct located_access *access)
     return is_checked;
 }
 
+static void on_tensor_access(void *self, const struct tensor_access *access)
+{
+    struct race_cluster *cluster = cluster_at_event(self, access->warp);
+    if (!cluster || cluster->record->library_call)
+        return;
+    if (!cluster->has_begun)
+        begin_blocks(cluster);
+    const struct lane_group group = group_of(cluster, access->warp, access->lanes);
+    check_tensor_access(cluster, &group, access);
+}
+
 struct observer *race_check_create(const struct emu_engine *engine)
 {
     if (!(engine->settings.checks & EMU_CHECK_RACE))
@@ -454,6 +472,7 @@ struct observer *race_check_create(const struct emu_engine *engine)
                                         .on_launch_end = on_launch_end,
                                         .on_block = on_block,
                                         .on_located_access = on_located_access,
+                                        .on_tensor_access = on_tensor_access,
                                         .on_sync = on_sync,
                                         .on_program = on_program,
                                         .on_host_operation = on_host_operation,

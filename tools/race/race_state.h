@@ -8,6 +8,7 @@
 #include "tools/race/phases.h"
 #include "tools/race/race.h"
 #include "tools/race/shadow.h"
+#include "tools/race/tensor_memory.h"
 
 /* What happened before each submission of a kernel by one launch. */
 struct child_clocks {
@@ -77,6 +78,7 @@ struct shared_shadow {
 struct race_block {
     struct block_order order;
     struct shared_shadow shared;
+    struct tensor_records tensor_memory;
     struct flags flags;
 };
 

@@ -38,10 +38,13 @@ static enum agent_kind agent_of(const struct located_access *access)
     case OP_bulk_store:
     case OP_tensor_store: return access->intent == INTENT_READ ? AGENT_BULK_READ : AGENT_BULK_WRITE;
     case OP_st_async:
+    case OP_try_cancel:
     case OP_bulk_load:
     case OP_bulk_share:
     case OP_tensor_load: return AGENT_SIGNALLING_COPY;
     case OP_wgmma: return AGENT_WARPGROUP_PRODUCT;
+    case OP_tcgen05_mma:
+    case OP_tcgen05_cp: return AGENT_THREAD_PRODUCT;
     default: return AGENT_THREAD;
     }
 }
@@ -70,7 +73,7 @@ static void describe_effect(struct site_kind *is, const struct located_access *a
     is->is_stmatrix = opcode == OP_stmatrix;
     is->is_ordinary_store = opcode == OP_stmatrix || opcode == OP_wmma_store;
     is->by_warp = is->is_ordinary_store || opcode == OP_ldmatrix || opcode == OP_wmma_load ||
-                  opcode == OP_wgmma || opcode == OP_tensormap_copy;
+                  opcode == OP_wgmma || opcode == OP_tensormap_copy || opcode == OP_tcgen05_alloc;
     is->uses_async_proxy = is->agent != AGENT_THREAD && is->agent != AGENT_COPY && opcode != OP_st_async;
     /* An mbarrier's uses must follow its initialisation, and never race with each other. */
     if (is_mbarrier_access(access))

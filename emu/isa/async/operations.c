@@ -6,6 +6,7 @@
 #include "emu/isa/warp/effect.h"
 #include "emu/state/cluster.h"
 #include "emu/state/launch.h"
+#include "emu/state/observer.h"
 
 /* A program that never waits must not use up the host's memory. */
 enum { MOST_PENDING = 1 << 12 };
@@ -82,6 +83,8 @@ uint8_t *complete_next_commit(const struct warp *warp, const uint8_t *mbarrier)
     const size_t index = first_commit_in(transfers, queue);
     struct tensor_operation *place = &transfers->operations.items[index];
     uint8_t *signalled = place->mbarrier;
+    observe_sync(&(struct warp_sync){SYNC_PRODUCTS_LAND, place->warp, place->insn, 1u << place->lane,
+                                     .mbarrier = signalled});
     memmove(place, place + 1, (--transfers->operations.count - index) * sizeof *place);
     return signalled;
 }

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 #include "emu/isa/matrix/descriptor.h"
-#include "emu/memory/access.h"
+#include "emu/memory/marked_memory.h"
+#include "emu/memory/observed_access.h"
 #include "emu/state/cluster.h"
 #include "emu/state/fault.h"
 #include "emu/state/launch.h"
@@ -81,6 +82,15 @@ static bool refuse_columns(const struct issuer *by, const struct tensor_cells *c
     return false;
 }
 
+void observe_cells(const struct issuer *by, const struct tensor_cells *cells, enum intent intent)
+{
+    const bool by_warp = ptx_has(&by->op->insn->ptx, M_ALIGNED);
+    struct tensor_access access = {by->warp, by->op, by_warp ? ALL_LANES : 1u << by->lane, intent, *cells};
+    access.cells.lane_count = (uint32_t)min_u64(cells->lane_count, WARP_SIZE);
+    for (; access.cells.lane < cells->lane + cells->lane_count; access.cells.lane += WARP_SIZE)
+        NOTIFY(by->warp->launch->observers, on_tensor_access, &access);
+}
+
 bool reach_cells(const struct issuer *by, const struct tensor_cells *cells, enum intent intent,
                  const char *what)
 {
@@ -94,7 +104,26 @@ bool reach_cells(const struct issuer *by, const struct tensor_cells *cells, enum
     if (last >= TENSOR_UNITS || (~allocator->allocated & ((2u << last) - (1u << first))) ||
         allocator->of_unit[first].column != allocator->of_unit[last].column)
         return refuse_columns(by, cells, intent, what);
+    observe_cells(by, cells, intent);
     return true;
+}
+
+void fill_shadows(const struct warp *warp, const struct tensor_cells *cells, struct cell_shadow shadow)
+{
+    struct tensor_memory *memory = tensor_memory_in(warp, cells->rank);
+    for (uint32_t lane = 0; warp->marks && lane < cells->lane_count; lane++)
+        for (uint32_t column = 0; column < cells->column_count; column++)
+            memory->shadows[cells->lane + lane][cells->column + column] = shadow;
+}
+
+bool cells_are_defined(const struct warp *warp, const struct tensor_cells *cells)
+{
+    const struct tensor_memory *memory = tensor_memory_in(warp, cells->rank);
+    uint32_t bits = 0;
+    for (uint32_t lane = 0; warp->marks && lane < cells->lane_count; lane++)
+        for (uint32_t column = 0; column < cells->column_count; column++)
+            bits |= memory->shadows[cells->lane + lane][cells->column + column].bits;
+    return !bits;
 }
 
 /* The fields that wgmma's descriptors lack. */
@@ -140,24 +169,43 @@ struct matrix_reader {
     uint32_t window; /* its size */
 };
 
+/* Checks a chunk, and finds its undefined bits. */
+static bool reach_chunk(const struct matrix_reader *r, uint32_t at, uint32_t undefined[TENSOR_CHUNK / 4])
+{
+    const struct issuer *by = r->by;
+    if (at + TENSOR_CHUNK <= r->window && !by->warp->launch->observers && !by->warp->marks)
+        return true;
+    /* A descriptor has no room for a tag, so only the window bounds it. */
+    const uint64_t own = window_start(WINDOW_SHARED) | at;
+    const uint32_t bits = r->matrix->packed_bits;
+    const struct extent extent = {
+        r->matrix->rank == by->warp->block->member->rank ? own : address_in_rank(own, r->matrix->rank),
+        bits ? TENSOR_CHUNK * bits / 8 : TENSOR_CHUNK, TENSOR_CHUNK, INTENT_READ, PTX_SHARED};
+    uint8_t *bytes = reach_extent(by->warp, by->op, by->lane, &extent);
+    if (bytes != r->shared + at || marks_defined(marks_at(by->warp, extent.address), bytes, extent.size))
+        return bytes != NULL;
+    for (size_t i = 0; i < extent.size / 4; i++) {
+        const struct extent word = {extent.address + 4 * i, 4, 4, INTENT_READ, PTX_SHARED};
+        const struct cell_shadow shadow = by->warp->launch->definedness->read_word(
+            &(struct lane_extent){by->warp, by->op, by->lane, &word, bytes + 4 * i});
+        undefined[i] = shadow.bits;
+        if (!r->matrix->undefined->bits)
+            *r->matrix->undefined = shadow;
+    }
+    return true;
+}
+
 static bool read_chunk(const struct matrix_reader *r, uint32_t run, uint32_t byte,
                        uint8_t chunk[TENSOR_CHUNK])
 {
-    static const uint8_t refused[TENSOR_CHUNK];
-    const struct warp *warp = r->by->warp;
     const uint32_t bits = r->matrix->packed_bits,
                    at = byte < r->continues_at ? chunk_offset(&r->layout, run, byte)
                                                : chunk_offset(&r->continued, run, byte - r->continues_at);
-    const uint8_t *from = at + TENSOR_CHUNK <= r->window ? r->shared + at : refused;
-    if (r->by->op && (from == refused || warp->launch->observers)) {
-        /* A descriptor has no room for a tag, so only the window bounds it. */
-        const uint64_t own = window_start(WINDOW_SHARED) | at;
-        const struct extent extent = {
-            r->matrix->rank == warp->block->member->rank ? own : address_in_rank(own, r->matrix->rank),
-            bits ? TENSOR_CHUNK * bits / 8 : TENSOR_CHUNK, TENSOR_CHUNK, INTENT_READ, PTX_SHARED};
-        if (!(from = reach_extent(r->by->warp, r->by->op, r->by->lane, &extent)))
-            return false;
-    }
+    uint32_t undefined[TENSOR_CHUNK / 4] = {0};
+    if (r->by->op && !reach_chunk(r, at, undefined))
+        return false;
+    const uint8_t *from =
+        !r->by->op && at + TENSOR_CHUNK <= r->window ? r->shared + at : (const uint8_t *)undefined;
     if (!bits) {
         memcpy(chunk, from, TENSOR_CHUNK);
         return true;

@@ -33,10 +33,17 @@ static inline uint32_t column_of_address(uint32_t address) { return (uint16_t)ad
 bool reach_cells(const struct issuer *by, const struct tensor_cells *cells, enum intent intent,
                  const char *what);
 
+/* Tells observers, a quarter of the lanes at a time. */
+void observe_cells(const struct issuer *by, const struct tensor_cells *cells, enum intent intent);
+
+void fill_shadows(const struct warp *warp, const struct tensor_cells *cells, struct cell_shadow shadow);
+bool cells_are_defined(const struct warp *warp, const struct tensor_cells *cells);
+
 enum { SHIFTED_COLUMNS = 8 };
 
 /* Within each quarter of the lanes, all but the last take these columns from the next. */
 void shift_rows(struct tensor_memory *memory, uint32_t column);
+void shift_shadows(const struct warp *warp, uint32_t rank, uint32_t column);
 
 enum { MOST_STORED_DEPTH = 4 };
 
@@ -49,9 +56,11 @@ struct shared_matrix {
     uint32_t element_bytes;
     uint32_t packed_bits; /* of the elements that take a byte once they are read; or 0 */
     bool transposed;
+    struct cell_shadow *undefined; /* gets that of the first word that has one */
 };
 
-/* Eight lines to each panel, from `first` on. Elements come as factor.h has them. False after a fault. */
+/* Eight lines to each panel, from `first` on. Elements come as factor.h has them. While the
+ * operation is issued, the panels get the undefined bits instead. False after a fault. */
 bool read_shared_matrix(const struct issuer *by, const struct shared_matrix *matrix,
                         struct matrix_block (*panels)[MOST_STORED_DEPTH], uint32_t first);
 

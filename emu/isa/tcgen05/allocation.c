@@ -3,6 +3,7 @@
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/access.h"
 #include "emu/state/cluster.h"
+#include "emu/state/engine.h"
 #include "emu/state/fault.h"
 #include "emu/state/launch.h"
 
@@ -80,6 +81,9 @@ static void grant(struct warp *warp, const struct op *op, uint32_t column, uint3
         allocator->of_unit[unit] = (struct tensor_allocation){column, count, warp, op->insn};
     for (uint32_t lane = 0; lane < TENSOR_LANES; lane++)
         memset(&memory->cells[lane][column], EMU_FRESH_BYTE, count * sizeof(uint32_t));
+    const bool is_checked = warp->launch->device->engine->settings.checks & EMU_CHECK_INIT;
+    fill_shadows(warp, &(struct tensor_cells){warp->block->member->rank, 0, TENSOR_LANES, column, count},
+                 (struct cell_shadow){.bits = is_checked ? UINT32_MAX : 0});
 }
 
 const struct op *exec_tcgen05_alloc(struct warp *warp, const struct op *op)
@@ -131,6 +135,8 @@ const struct op *exec_tcgen05_dealloc(struct warp *warp, const struct op *op)
     }
     if (!has_met_peer(warp, op))
         return try_again(warp, op);
+    observe_cells(&by, &(struct tensor_cells){warp->block->member->rank, 0, TENSOR_LANES, address, count},
+                  INTENT_WRITE);
     allocator->allocated &= ~units;
     allocator->freed |= units;
     warp->block->member->cluster->events++;

@@ -24,6 +24,23 @@ static const struct copy_shape *shape_of(const struct tcgen05_plan *plan)
     return &shapes[plan->keywords.tcgen05.shape];
 }
 
+/* The rows have the undefined bits while it is issued, and else the data. */
+static void copy_rows(const struct issuer *by, struct matrix_block (*rows)[MOST_STORED_DEPTH], uint32_t row,
+                      const struct tensor_cells *to, uint32_t origin)
+{
+    struct tensor_memory *memory = tensor_memory_in(by->warp, to->rank);
+    for (uint32_t lane = to->lane; lane < to->lane + to->lane_count; lane++, row++) {
+        for (uint32_t i = 0; i < to->column_count; i++) {
+            uint32_t word;
+            memcpy(&word, byte_of_line(rows[row / TILE], row % TILE, i * sizeof word), sizeof word);
+            if (by->op)
+                memory->shadows[lane][to->column + i] = (struct cell_shadow){word, word ? origin : 0};
+            else
+                memory->cells[lane][to->column + i] = word;
+        }
+    }
+}
+
 /* Checks it while it is issued, and else carries it out. */
 static bool copy_in(const struct issuer *by, const struct tensor_operation *operation)
 {
@@ -32,13 +49,15 @@ static bool copy_in(const struct issuer *by, const struct tensor_operation *oper
     const uint32_t first_rank = first_rank_of(by->warp, plan), address = operation->sources[0];
     for (uint32_t rank = first_rank; rank < first_rank + plan->keywords.cta_group; rank++) {
         struct matrix_block rows[TENSOR_LANES / TILE][MOST_STORED_DEPTH];
+        struct cell_shadow undefined = {0};
         const struct shared_matrix source = {.name = "the source",
                                              .descriptor = source_descriptor(operation, 1),
                                              .rank = rank,
                                              .line_count = shape->rows,
                                              .line_bytes = shape->bytes,
                                              .element_bytes = 1,
-                                             .packed_bits = plan->keywords.matrix.packed_bits};
+                                             .packed_bits = plan->keywords.matrix.packed_bits,
+                                             .undefined = &undefined};
         if (!read_shared_matrix(by, &source, rows, 0))
             return false;
         for (uint32_t quarter = 0; quarter < WARPGROUP; quarter++) {
@@ -47,11 +66,8 @@ static bool copy_in(const struct issuer *by, const struct tensor_operation *oper
                                             shape->bytes / sizeof(uint32_t)};
             if (by->op && !reach_cells(by, &to, INTENT_WRITE, "the copy"))
                 return false;
-            for (uint32_t i = 0, row = shape->first_rows[quarter]; !by->op && i < shape->lanes; i++, row++)
-                for (uint32_t byte = 0; byte < shape->bytes; byte += LINE_BYTES)
-                    memcpy(&tensor_memory_in(by->warp, rank)
-                                ->cells[to.lane + i][to.column + byte / sizeof(uint32_t)],
-                           byte_of_line(rows[row / TILE], row % TILE, byte), LINE_BYTES);
+            if (!by->op || by->warp->marks)
+                copy_rows(by, rows, shape->first_rows[quarter], &to, undefined.origin);
         }
     }
     return true;
@@ -75,6 +91,15 @@ void shift_rows(struct tensor_memory *memory, uint32_t column)
                    SHIFTED_COLUMNS * sizeof(uint32_t));
 }
 
+void shift_shadows(const struct warp *warp, uint32_t rank, uint32_t column)
+{
+    struct tensor_memory *memory = tensor_memory_in(warp, rank);
+    for (uint32_t lane = 0; warp->marks && lane < TENSOR_LANES; lane++)
+        if (lane % WARP_SIZE != WARP_SIZE - 1)
+            memcpy(&memory->shadows[lane][column], &memory->shadows[lane + 1][column],
+                   SHIFTED_COLUMNS * sizeof(struct cell_shadow));
+}
+
 static bool check_shift(const struct issuer *by, const struct tensor_operation *operation)
 {
     const struct tcgen05_plan *plan = operation->insn->plan.tcgen05;
@@ -82,12 +107,14 @@ static bool check_shift(const struct issuer *by, const struct tensor_operation *
     if (lane_of_address(address) % WARP_SIZE)
         return refuse_issue(by, FINDING_MISALIGNED, "misaligned address in tensor memory",
                             "its lane is %u, not a multiple of 32", lane_of_address(address));
-    for (uint32_t rank = first_rank; rank < first_rank + plan->keywords.cta_group; rank++)
+    for (uint32_t rank = first_rank; rank < first_rank + plan->keywords.cta_group; rank++) {
         if (!reach_cells(
                 by,
                 &(struct tensor_cells){rank, 0, TENSOR_LANES, column_of_address(address), SHIFTED_COLUMNS},
                 INTENT_ATOMIC, "the shift"))
             return false;
+        shift_shadows(by->warp, rank, column_of_address(address));
+    }
     return true;
 }
 
@@ -112,7 +139,7 @@ static bool commit_to(struct warp *warp, const struct op *op, uint32_t lane, uin
     struct tensor_operation commit = operation_of(warp, op, lane);
     commit.mbarrier = tracker->mbarrier;
     add_operation(&commit);
-    observe_phase(SYNC_PHASE_ARRIVE, warp, op, 1u << lane, commit.mbarrier);
+    observe_phase(SYNC_PRODUCTS_TRACKED, warp, op, 1u << lane, commit.mbarrier);
     warp->block->member->cluster->events++;
     return true;
 }
@@ -132,6 +159,6 @@ const struct op *exec_tcgen05_commit(struct warp *warp, const struct op *op)
 
 const struct op *exec_tcgen05_fence(struct warp *warp, const struct op *op)
 {
-    (void)warp;
+    observe_sync(&(struct warp_sync){SYNC_TENSOR_ORDER, warp, op->insn, .lanes = warp->active});
     return op + 1;
 }

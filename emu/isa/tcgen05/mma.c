@@ -1,10 +1,10 @@
 /* tcgen05.mma. Each quarter of a block's lanes works out its own part of D, and finds in those same lanes
  * whatever else it needs from tensor memory. */
+#include "emu/isa/tcgen05/mma.h"
+
 #include <math.h>
 
 #include "emu/isa/scalar/scalar.h"
-#include "emu/isa/tcgen05/access.h"
-#include "emu/isa/tcgen05/instruction.h"
 #include "emu/state/cluster.h"
 #include "emu/state/launch.h"
 #include "models/model.h"
@@ -15,28 +15,10 @@ enum { PANELS_AT_ONCE = MOST_SUM_WORDS / 2 / MOST_A_PANELS };
 /* CUTLASS keeps the byte of a scale in the top of its address. */
 enum { SCALE_ADDRESS_MASK = (1 << 30) - 1 };
 
-struct mma {
-    const struct issuer *by;
-    const uint32_t *sources;
-    const struct tcgen05_plan *plan;
-    struct mma_instruction is;
-    uint32_t first_rank, blocks;
-    uint32_t rows;       /* of each block */
-    uint32_t part_rows;  /* of each quarter: 32, or 16 in the layouts that use half of the lanes */
-    uint32_t part_count; /* that D's columns are split into, where the rows fill fewer than all quarters */
-    struct matrix_block a[2][TENSOR_LANES / TILE][MOST_STORED_DEPTH], b[MOST_B_PANELS][MOST_STORED_DEPTH];
-};
-
-/* The share of one quarter of one block. */
-struct mma_part {
-    uint32_t block, quarter;
-    uint32_t first_row, first_column;                       /* of its block's D */
-    struct tensor_cells d, a, metadata, scales_a, scales_b; /* those that it does without have no columns */
-};
-
 static const char *decode(struct mma *mma, const struct issuer *by, const struct tensor_operation *operation)
 {
     mma->by = by;
+    mma->undefined_a = mma->undefined_b = (struct cell_shadow){0};
     mma->sources = operation->sources;
     mma->plan = operation->insn->plan.tcgen05;
     const struct ptx_keywords *keywords = &mma->plan->keywords;
@@ -99,6 +81,8 @@ static bool read_shared_factors(struct mma *mma)
         struct shared_matrix a = matrix_of(&mma->is.a, "A", source_words(mma, MMA_A),
                                            mma->first_rank + block),
                              b = matrix_of(&mma->is.b, "B", source_words(mma, MMA_B), a.rank);
+        a.undefined = &mma->undefined_a;
+        b.undefined = &mma->undefined_b;
         a.line_count = mma->rows;
         b.line_count = mma->is.n / mma->blocks;
         b.first_line = source_words(mma, MMA_ZERO_COLUMNS) >> COLUMN_SHIFT_AT & 63;
@@ -106,11 +90,9 @@ static bool read_shared_factors(struct mma *mma)
             !read_shared_matrix(mma->by, &b, mma->b, block * b.line_count))
             return false;
     }
+    clear_zero_columns(mma);
     return true;
 }
-
-/* A line's scales may run on into a second cell, which lies after the first cells of all lines. */
-static uint32_t scale_stride(uint32_t lines) { return lines > TENSOR_LANES ? 8 : 4; }
 
 static uint32_t scale_columns(const struct mma *mma, const struct mma_factor *factor, uint32_t lines,
                               uint32_t stride)
@@ -194,7 +176,15 @@ static bool check_mma(const struct issuer *by, const struct tensor_operation *op
         if (!check_part(&mma, &part))
             return false;
     }
-    return read_shared_factors(&mma);
+    if (!read_shared_factors(&mma))
+        return false;
+    for (uint32_t i = 0; by->warp->marks && i < mma.blocks * WARPGROUP; i++) {
+        const struct mma_part part = part_of(&mma, i / WARPGROUP, i % WARPGROUP);
+        follow_part(&mma, &part);
+    }
+    for (uint32_t i = 0; mma.plan->keywords.tcgen05.shifts_a && i < mma.blocks; i++)
+        shift_shadows(by->warp, mma.first_rank + i, column_of_address(mma.sources[MMA_A]));
+    return true;
 }
 
 static uint32_t *cell_at(const struct mma *mma, const struct tensor_cells *cells, uint32_t lane,
@@ -309,8 +299,7 @@ static void multiply_into(const struct mma *mma, const struct mma_part *part, ui
     struct matrix_block c[MOST_SUM_WORDS];
     const size_t each = mma->is.product.d == ELEMENT_F16 ? 1 : 2;
     const uint32_t tiles = work->a_count * work->b_count, adds = mma->sources[MMA_ADDS_D],
-                   disabled = mma->sources[MMA_DISABLED_LANES + part->block * WARPGROUP + part->quarter] >>
-                              part->d.lane % WARP_SIZE;
+                   disabled = disabled_rows(mma, part);
     for (size_t i = 0; i < tiles * each; i++)
         work->c[i] = adds ? &c[i] : &zeros;
     for (uint32_t j = 0, tile = 0; adds && j < work->b_count; j++)
@@ -348,7 +337,6 @@ static void carry_out_mma(const struct tensor_operation *operation)
     struct mma mma;
     if (decode(&mma, &by, operation) || !read_shared_factors(&mma))
         return;
-    clear_zero_columns(&mma);
     for (uint32_t block = 0; block < mma.blocks; block++) {
         for (uint32_t quarter = 0; quarter < WARPGROUP; quarter++) {
             const struct mma_part part = part_of(&mma, block, quarter);

@@ -26,6 +26,21 @@ static inline struct cell cell_of(const struct tcgen05_plan *plan, uint32_t thre
     }
 }
 
+/* A warp that names the lanes of another reaches its own. */
+static uint32_t first_lane_at(const struct warp *warp, const struct tcgen05_plan *plan, uint32_t address)
+{
+    const uint32_t own = warp->index * WARP_SIZE % TENSOR_LANES;
+    return plan->keywords.tcgen05.shape == SHAPE_32X32 ? own : own + (lane_of_address(address) & HALF_WARP);
+}
+
+struct cell_shadow *shadow_of_moved(const struct warp *warp, const struct tcgen05_plan *plan,
+                                    uint32_t address, uint32_t thread, uint32_t word)
+{
+    const struct cell cell = cell_of(plan, thread, word);
+    return &warp->block->member->tensor_memory->shadows[first_lane_at(warp, plan, address) + cell.lane]
+                                                       [column_of_address(address) + cell.column];
+}
+
 /* All that the instruction touches: one rectangle, or for the shape 16x32bx2 two. */
 struct footprint {
     struct tensor_cells parts[2];
@@ -64,7 +79,7 @@ static bool find_footprint(struct warp *warp, const struct op *op, enum intent i
     const uint32_t lanes = shape == SHAPE_32X32 ? WARP_SIZE : HALF_WARP,
                    named = lane_of_address(addresses[0]), own = warp->index * WARP_SIZE % TENSOR_LANES;
     if (named < own || named + lanes > own + WARP_SIZE)
-        report_foreign_lanes(warp, op, named, lanes, own); /* and goes on with its own */
+        report_foreign_lanes(warp, op, named, lanes, own);
     else if (named % lanes)
         return refuse_issue(&by, FINDING_MISALIGNED, "misaligned address in tensor memory",
                             "its lane is %u, not a multiple of 16", named);
@@ -73,7 +88,7 @@ static bool find_footprint(struct warp *warp, const struct op *op, enum intent i
         (plan->words << plan->keywords.tcgen05.halves) * (WARP_SIZE / lanes) / footprint->count;
     for (uint32_t i = 0; i < footprint->count; i++) {
         footprint->parts[i] =
-            (struct tensor_cells){warp->block->member->rank, own + named % WARP_SIZE / lanes * lanes, lanes,
+            (struct tensor_cells){warp->block->member->rank, first_lane_at(warp, plan, addresses[0]), lanes,
                                   column_of_address(addresses[0]) + i * plan->split, columns};
         if (!reach_cells(&by, &footprint->parts[i], intent, "the access"))
             return false;
@@ -102,6 +117,9 @@ const struct op *exec_tcgen05_ld(struct warp *warp, const struct op *op)
     struct footprint footprint;
     if (!find_footprint(warp, op, INTENT_READ, &footprint))
         return NULL;
+    for (uint32_t i = 0; warp->following == NOT_FOLLOWED && i < footprint.count; i++)
+        if (!cells_are_defined(warp, &footprint.parts[i]))
+            return warp_side_exit(warp, op);
     const struct tensor_memory *memory = warp->block->member->tensor_memory;
     for (uint32_t word = 0; word < plan->words; word++) {
         uint32_t *to = result_row(warp, op, word);
@@ -145,8 +163,10 @@ const struct op *exec_tcgen05_st(struct warp *warp, const struct op *op)
             }
         }
     }
-    for (uint32_t i = 0; i < footprint.count; i++)
+    for (uint32_t i = 0; i < footprint.count; i++) {
         note_unwaited(memory, warp, &footprint.parts[i]);
+        fill_shadows(warp, &footprint.parts[i], (struct cell_shadow){0});
+    }
     return op + 1;
 }
 
@@ -170,5 +190,5 @@ const struct op *exec_tcgen05_wait(struct warp *warp, const struct op *op)
     struct tensor_memory *memory = warp->block->member->tensor_memory;
     if (memory && op->insn->plan.tcgen05->keywords.tcgen05.waits_for_stores)
         complete_stores(memory, warp);
-    return op + 1;
+    return exec_tcgen05_fence(warp, op);
 }

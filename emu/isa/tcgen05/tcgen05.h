@@ -4,21 +4,18 @@
 
 #include "base/text.h"
 #include "emu/isa/matrix/product.h"
+#include "emu/isa/tcgen05/plan.h"
 #include "emu/state/tensor_memory.h"
-
-struct tcgen05_plan {
-    struct ptx_keywords keywords;
-    uint32_t words;       /* of ld and st: in each thread */
-    uint32_t split;       /* the columns between the halves of the shape 16x32bx2 */
-    uint32_t d_shift;     /* of mma: D counts, divided by this power of two */
-    bool a_is_descriptor; /* or else an address in tensor memory */
-};
 
 /* The sources are an address, which for alloc is a generic one of two words; and then a number of columns. */
 handler exec_tcgen05_alloc, exec_tcgen05_dealloc, exec_tcgen05_relinquish;
 
 /* The sources are an address, and what is stored. A reduction is the last result. */
 handler exec_tcgen05_ld, exec_tcgen05_st, exec_tcgen05_wait;
+
+/* That of the first cell that a register of ld or st stands for, which have been run with this address. */
+struct cell_shadow *shadow_of_moved(const struct warp *warp, const struct tcgen05_plan *plan,
+                                    uint32_t address, uint32_t thread, uint32_t word);
 
 /* The sources are an address, and for cp a descriptor. */
 handler exec_tcgen05_cp, exec_tcgen05_shift;
