@@ -207,6 +207,9 @@ bool may_overlap(struct access_check *c, const struct prior_access *prior, recor
     /* A loop around compare-and-swap begins with a plain read, and checks what that gave. */
     if ((own->is_plain_load && other->swaps) || (own->swaps && other->is_plain_load))
         return true;
+    /* CUTLASS follows some mbarrier.init with only a relaxed arrival at the cluster's barrier. */
+    if (is_mbarrier_access(c->access) && !own->is_recorded && other->intent == INTENT_ATOMIC && !other->scope)
+        return holds(c, SLOT_SEEN, prior);
     if (!own->scope || !other->scope)
         return other->scope && (earlier & RECORD_SETTLED);
     if (c->access->space == PTX_SHARED && own->is_volatile && other->is_volatile && in_own_warp(c, prior))

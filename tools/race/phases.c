@@ -109,6 +109,8 @@ static void note_barrier(struct phases *phases, const struct lane_group *group, 
             order_gather(arrived, group, SLOT_FENCED);
         else
             order_gather_view(&phase->open, group);
+        if (relaxed && !sync->mbarrier)
+            order_gather_predecessors(&phase->open.slots[SLOT_SEEN], group);
         break;
     case SYNC_PHASE_END:
         view_join(&phase->over, &phase->open);

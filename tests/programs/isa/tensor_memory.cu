@@ -84,7 +84,9 @@ __global__ void pipeline(float *out, Mistake mistake) {
   if (mistake != no_wait && mistake != no_commit_or_wait) await(done, 0);
   const float sum = load(own + (mistake == beyond_allocation ? 32 : mistake == unwritten_column ? 8 : 0), mistake != no_load_wait);
   out[thread] = mistake == unwritten_row_is_dropped && skips_row ? 0 : sum + 0.0f;
+  if (mistake == no_barrier && thread == 96) atomicExch(&slots[3], 1);  // which orders nothing
   if (mistake != no_barrier) meet();
+  while (mistake == no_barrier && thread == 0 && atomicAdd(&slots[3], 0) != 1) {}
 
   if (thread == 0 && mistake != no_wait && mistake != no_commit_or_wait) {
     multiply(base, a, b, 0, mistake);
@@ -107,4 +109,5 @@ int main(int argc, char **argv) {
   pipeline<<<1, 128>>>(out, Mistake(mistake));
   const cudaError_t status = cudaMemcpy(sums, out, sizeof sums, cudaMemcpyDeviceToHost);
   printf("%g %d\n", sums[0], status);
+  cudaFree(out);
 }
