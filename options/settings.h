@@ -6,6 +6,7 @@
 #include "models/limits.h"
 #include "options/engine_settings.h"
 
+#define SETTINGS_CHECK_VARIABLE "PTXEMU_CHECK"
 #define SETTINGS_GPU_VARIABLE "PTXEMU_GPU"
 #define SETTINGS_REPORT_VARIABLE "PTXEMU_REPORT"
 #define SETTINGS_SARIF_VARIABLE "PTXEMU_SARIF"

@@ -57,8 +57,8 @@ const struct option_row option_rows[] = {
     {"--devices", "N", FOR_ANY_RUN, "how many cards the program sees (default: 1)", parse_u32, INTO(devices),
      "PTXEMU_DEVICES", .least = 1, .most = SETTINGS_MAX_DEVICES},
     {"--check", "LIST", FOR_ANY_RUN | FOR_LIBRARY,
-     "memory, sync, race, init, numeric, leak or all (default: memory,sync)", parse_checks,
-     INTO(engine.checks), "PTXEMU_CHECK"},
+     "memory, sync, race, init, numeric, leak or all (default: memory,sync,race,init)", parse_checks,
+     INTO(engine.checks), SETTINGS_CHECK_VARIABLE},
     {"--keep-going", NULL, FOR_ANY_RUN, "go on after a memory error, and report them all", parse_switch,
      INTO(engine.keep_going), "PTXEMU_KEEP_GOING"},
     {"--zero-memory", NULL, FOR_ANY_RUN, "start new device memory as zeros, not as 0xcd", parse_switch,
@@ -101,7 +101,7 @@ const struct option_row option_rows[] = {
 const struct settings default_settings = {.gpu = GPU_DEFAULT_MODEL,
                                           .devices = 1,
                                           .engine.native = EMU_NATIVE_AUTO,
-                                          .engine.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC};
+                                          .engine.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC | EMU_CHECK_RACE | EMU_CHECK_INIT};
 
 const struct option_row *option_next(const struct option_row *row, unsigned takers)
 {

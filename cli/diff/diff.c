@@ -205,6 +205,10 @@ static int diff_files(const struct command_line *line)
         return STATUS_WRONG_CALL;
     }
     struct diff diff = {.settings = line->settings, .ulps = own->ulps, .launch = own->launch};
+    /* The question here is whether the results agree, and some probes race on purpose. */
+    const char *checks = getenv(SETTINGS_CHECK_VARIABLE);
+    if (!checks || !*checks)
+        diff.settings.engine.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC;
     struct arena arena = {0};
     struct collector collector;
     char *const command[] = {line->operands.items[0], NULL};
@@ -229,9 +233,10 @@ const struct command diff_command = {
     .usage = "ptxemu diff [OPTIONS] RECORDING...",
     .description = "Replays each launch that 'ptxemu record' captured, from its recorded inputs, and names\n"
                    "the buffer, element, thread and source line where the results differ.",
-    .notes = "The card is the recorded one, unless --gpu is given. The exit status is 1 if a launch\n"
-             "differs, has an error or is not compared, or if the recording is cut short; it is 2 for a\n"
-             "wrong call or an unreadable recording.\n\n"
+    .notes = "The card is the recorded one, unless --gpu is given, and the checks are memory,sync,\n"
+             "unless --check is. The exit status is 1 if a launch differs, has an error or is not\n"
+             "compared, or if the recording is cut short; it is 2 for a wrong call or an unreadable\n"
+             "recording.\n\n"
              "examples:\n"
              "$ ptxemu diff app.rec\n"
              "$ ptxemu diff --ulps 2 --launch 3 --check all app.rec",
