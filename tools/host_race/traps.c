@@ -301,6 +301,18 @@ static bool is_plain(const greg_t *registers)
     return call == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
 }
 
+/* Input and output count as an access to their first byte. */
+static void pass_on_transfer(const greg_t *registers)
+{
+    const long call = registers[REG_RAX];
+    const bool writes = call == SYS_read || call == SYS_pread64;
+    const uint64_t address = (uint64_t)registers[REG_RSI];
+    uint8_t unused;
+    if ((writes || call == SYS_write || call == SYS_pwrite64) && registers[REG_RDX] &&
+        live_buffer_at(address))
+        watch.listener.on_access(watch.listener.self, address, writes, &unused, sizeof unused);
+}
+
 static void on_system_call(ucontext_t *context)
 {
     greg_t *registers = context->uc_mcontext.gregs;
@@ -312,6 +324,7 @@ static void on_system_call(ucontext_t *context)
         lapse(context, aborts || call == SYS_exit_group);
         return;
     }
+    pass_on_transfer(registers);
     /* It may block, and a handler of the program's may run meanwhile, or never return. */
     protect_all(PROT_READ | PROT_WRITE);
     pthread_mutex_unlock(watch.listener.lock);

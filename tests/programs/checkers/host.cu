@@ -117,6 +117,13 @@ TWINS(result_read_before_its_copy) {
   sink = results[fixed ? 3 : 4];  // race: result_read_before_its_copy
 }
 
+TWINS(result_saved_before_its_copy) {
+  int *results = pinned<int>(8);
+  OK(cudaMemcpyAsync(results, zeros(), 32, cudaMemcpyDeviceToHost));  // race: result_saved_before_its_copy
+  if (fixed) OK(cudaDeviceSynchronize());
+  EXPECT(write(open("/dev/null", O_WRONLY), results, 32) == 32);  // race: result_saved_before_its_copy
+}
+
 TWINS(registered_source_rewritten) {
   static int staging[1024];
   OK(cudaHostRegister(staging, sizeof staging, 0));
