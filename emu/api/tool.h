@@ -16,6 +16,14 @@
 #include "emu/state/observer.h"
 #include "emu/state/work_order.h"
 
+/* Whether the program's host code can touch it too. */
+static inline bool host_reaches(const struct buffer *buffer)
+{
+    const enum emu_memory_kind kind = buffer->is.kind;
+    return kind == EMU_MEMORY_PINNED || kind == EMU_MEMORY_MANAGED || kind == EMU_MEMORY_MANAGED_VARIABLE ||
+           kind == EMU_MEMORY_REGISTERED;
+}
+
 /* Makes a tool's observer, or gives NULL if the engine's settings do not ask for that tool. */
 typedef struct observer *tool_factory(const struct emu_engine *engine);
 

@@ -39,13 +39,6 @@ struct host_race_check {
 
 static _Thread_local bool is_in_call;
 
-static bool host_reaches(const struct buffer *buffer)
-{
-    const enum emu_memory_kind kind = buffer->is.kind;
-    return kind == EMU_MEMORY_PINNED || kind == EMU_MEMORY_MANAGED || kind == EMU_MEMORY_MANAGED_VARIABLE ||
-           kind == EMU_MEMORY_REGISTERED;
-}
-
 /* All but the events need the lock. */
 
 /* The host may see by its own means, from now on, that any of the pending work is done. */

@@ -221,13 +221,6 @@ void check_against_copies(struct access_check *c, struct known_buffer *known)
 
 /* Signals */
 
-static bool host_reaches(const struct buffer *buffer)
-{
-    const enum emu_memory_kind kind = buffer->is.kind;
-    return kind == EMU_MEMORY_MANAGED || kind == EMU_MEMORY_PINNED || kind == EMU_MEMORY_REGISTERED ||
-           kind == EMU_MEMORY_MANAGED_VARIABLE;
-}
-
 void note_possible_signal(struct race_cluster *cluster, struct shadow *shadow,
                           const struct located_access *access)
 {
