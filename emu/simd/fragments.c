@@ -1,7 +1,8 @@
-/* ldmatrix, wmma.load and wmma.store, checked once for the whole warp. Observers hear from the plain
- * handlers, which also get whatever is unusual. */
+/* ldmatrix, wmma.load and wmma.store, checked once for the whole warp. The plain handlers get whatever is
+ * unusual, and the stores that observers must hear of. */
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/marked_memory.h"
+#include "emu/memory/observed_access.h"
 #include "emu/simd/blocks.h"
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
@@ -42,8 +43,7 @@ HANDLER(ldmatrix)
     const struct ldmatrix_plan *plan = op->insn->plan.ldmatrix;
     const struct object_table *variables = &warp->launch->windows[0];
     const uint32_t *addresses = row(warp, op->s[MOVE_ADDRESS]), tag = addresses[0] >> TAG_SHIFT;
-    if (warp->active != ALL_LANES || extents_are_observed(warp) || tag >= variables->count ||
-        variables->objects[tag].size < LINE_BYTES)
+    if (warp->active != ALL_LANES || tag >= variables->count || variables->objects[tag].size < LINE_BYTES)
         return exec_ldmatrix(warp, op);
     const struct object *variable = &variables->objects[tag];
     const uint32_t checked = plan->checks_all_lanes ? CHUNKS : plan->count;
@@ -60,6 +60,10 @@ HANDLER(ldmatrix)
     if (!all_zero(wrong) ||
         !marks_lanes_defined(warp->marks, warp->shared, reach, (const uint32_t *)offsets, named, LINE_BYTES))
         return exec_ldmatrix(warp, op);
+    if (warp->launch->observers)
+        observe_scattered((struct checked_access){warp, op, named, INTENT_READ, LINE_BYTES,
+                                                  .base = window_start(WINDOW_SHARED) | tag << TAG_SHIFT,
+                                                  .offsets = (const uint32_t *)offsets});
     for (uint32_t n = 0; n < plan->count; n++) {
         const uint8_t *lines[TILE];
         EACH_LINE(i)
@@ -72,8 +76,24 @@ HANDLER(ldmatrix)
     return run_next(warp, op);
 }
 
+static bool can_observe_by_lines(const struct warp *warp, const struct extent *first, uint64_t stride)
+{
+    return first->intent == INTENT_READ && !((first->address | first->size | stride) % LINE_BYTES) &&
+           stride < UINT32_MAX / WARP_SIZE && !warp->launch->kernel->info.names_blocks;
+}
+
+static void observe_lines(struct warp *warp, const struct op *op, const struct extent *first, uint32_t stride)
+{
+    struct piece_batch batch = {
+        .access = {warp, op, .intent = INTENT_READ, .size = LINE_BYTES, .base = first->address}};
+    for (uint32_t run = 0; run < op->insn->plan.wmma->run_count; run++)
+        for (uint32_t at = 0; at < first->size; at += LINE_BYTES)
+            batch_add(&batch, run * stride + at);
+    batch_flush(&batch);
+}
+
 /* Where the host has the matrix, if the lanes agree on it and may reach all of it. */
-INLINE uint8_t *locate_matrix(const struct warp *warp, const struct op *op, enum intent intent)
+INLINE uint8_t *locate_matrix(struct warp *warp, const struct op *op, enum intent intent)
 {
     const struct wmma_plan *plan = op->insn->plan.wmma;
     u32x8 differences = {0};
@@ -83,12 +103,17 @@ INLINE uint8_t *locate_matrix(const struct warp *warp, const struct op *op, enum
     const uint64_t stride = wmma_stride(warp, op);
     const struct extent first = wmma_first_run(warp, op, intent);
     struct extent all = first;
-    if (warp->active != ALL_LANES || extents_are_observed(warp) || !all_zero(differences) ||
-        (stride & (all.align - 1)))
+    const bool is_observed = extents_are_observed(warp);
+    if (warp->active != ALL_LANES || !all_zero(differences) || (stride & (all.align - 1)) ||
+        (is_observed && !can_observe_by_lines(warp, &first, stride)))
         return NULL;
     all.size += (plan->run_count - 1) * stride;
     uint8_t *bytes = locate_extent(warp, &all);
-    return bytes && follow_runs(warp, &first, bytes, plan->run_count, stride) ? bytes : NULL;
+    if (!bytes || !follow_runs(warp, &first, bytes, plan->run_count, stride))
+        return NULL;
+    if (is_observed)
+        observe_lines(warp, op, &first, (uint32_t)stride);
+    return bytes;
 }
 
 /* How a block lies in memory, and how many registers it makes. */

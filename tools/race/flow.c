@@ -125,8 +125,15 @@ static void note_source_of_address(struct kernel_flow *flow, const struct insn *
 
 static bool is_in_loop(const struct insn *insn)
 {
-    /* A function of its own may be called from one. */
-    return insn->block->loop_depth || loops_to_itself(insn->block) || is_in_callee(insn);
+    return insn->block->loop_depth || loops_to_itself(insn->block);
+}
+
+static bool has_call_in_loop(const struct flow_analysis *a)
+{
+    for (size_t i = 0; i < a->insns.count; i++)
+        if (a->insns.items[i]->kind == INSN_CALL && is_in_loop(a->insns.items[i]))
+            return true;
+    return false;
 }
 
 static bool may_signal(const struct insn *insn)
@@ -142,6 +149,7 @@ static bool may_signal(const struct insn *insn)
 static void conclude(const struct flow_analysis *a)
 {
     struct kernel_flow *flow = a->flow;
+    const bool callees_may_loop = has_call_in_loop(a);
     bool loads_payload = false, stores_payload = false;
     for (size_t i = 0; i < a->insns.count; i++) {
         const struct insn *insn = a->insns.items[i];
@@ -151,7 +159,8 @@ static void conclude(const struct flow_analysis *a)
         /* A ticket often reaches its branch through shared memory. */
         if (is_poll(insn) && ((marks & DECIDES_BRANCH) || insn->kind == INSN_ATOMIC))
             flow->roles[insn->number] |= ROLE_FLAG;
-        if (is_poll(insn) && (marks & DECIDES_BRANCH) && is_in_loop(insn))
+        if (is_poll(insn) && (marks & DECIDES_BRANCH) &&
+            (is_in_loop(insn) || (callees_may_loop && is_in_callee(insn))))
             flow->roles[insn->number] |= ROLE_POLL;
         else
             loads_payload |= is_volatile(insn, INSN_LOAD);

@@ -167,7 +167,7 @@ extern "C" __global__ void add_under_lock(int *lock, int *sum) {
   atomicExch(lock, 0);
 }
 
-extern "C" __global__ void chained_scan(volatile int *sums, volatile int *ready) {
+extern "C" __global__ void chained_scan(volatile int *sums, volatile int *ready, int *out) {
   int before = 0;
   if (blockIdx.x) {
     while (!ready[blockIdx.x - 1]) {}
@@ -177,6 +177,7 @@ extern "C" __global__ void chained_scan(volatile int *sums, volatile int *ready)
   sums[blockIdx.x] = before + 1;  // initialises
   __threadfence();
   ready[blockIdx.x] = 1;
+  out[blockIdx.x] = 2 * before;
 }
 
 extern "C" __global__ void across_the_grid(int *words, unsigned *arrivals, int *out) {
@@ -307,7 +308,7 @@ int main() {
   named_barriers<<<1, 64>>>(result<int>(all));
   last_block_sums<<<8, 64>>>(values, fresh<int>(), result<unsigned>(all), result<int>(all));
   add_under_lock<<<8, 1>>>(result<int>(all), result<int>(all));
-  chained_scan<<<8, 1>>>(fresh<int>(), result<int>(all));
+  chained_scan<<<8, 1>>>(fresh<int>(), result<int>(all), result<int>(all));
   across_the_grid<<<4, 64>>>(fresh<int>(), result<unsigned>(all), result<int>(all));
   double_buffered<<<1, 64>>>(values, result<int>(all));
   bulk_pipeline<<<1, 64>>>(values, result<int>(all));
