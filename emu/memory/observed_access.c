@@ -49,7 +49,8 @@ static bool notify(const struct located_access *access)
 
 static bool is_devices_own(const struct buffer *buffer)
 {
-    return buffer->is.kind == EMU_MEMORY_DEVICE || buffer->is.kind == EMU_MEMORY_CONST_VARIABLE;
+    return buffer->is.kind == EMU_MEMORY_DEVICE || buffer->is.kind == EMU_MEMORY_GLOBAL_VARIABLE ||
+           buffer->is.kind == EMU_MEMORY_CONST_VARIABLE;
 }
 
 static __attribute__((noinline)) bool locate_and_notify(const struct checked_access *is,

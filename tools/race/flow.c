@@ -37,11 +37,20 @@ static uint32_t marks_of(const struct flow_analysis *a, struct value *const *val
     return marks;
 }
 
+/* As the upper half of an address. */
+static bool may_locate_variable(uint32_t word)
+{
+    return word >= WINDOW_END && is_device_address((uint64_t)word << 32);
+}
+
 static void mark(struct flow_analysis *a, struct value *const *values, uint32_t count, uint32_t marks)
 {
     for (uint32_t i = 0; marks && i < count; i++) {
-        if (values[i]->kind == VALUE_CONSTANT)
+        if (values[i]->kind == VALUE_CONSTANT) {
+            a->flow->stores_to_variables |=
+                (marks & FORMS_STORED_ADDRESS) && may_locate_variable(values[i]->constant);
             continue;
+        }
         struct marked_value *marked = map_get(&a->marked, (const void *)&values[i], sizeof(void *));
         if (!marked) {
             marked = arena_copy(&a->arena, &(struct marked_value){values[i], 0}, sizeof *marked);
@@ -50,7 +59,8 @@ static void mark(struct flow_analysis *a, struct value *const *values, uint32_t 
         a->changed |= (marks & ~marked->marks) != 0;
         marked->marks |= marks;
         /* Such a row can also be written through memory. */
-        a->flow->stores_anywhere |= values[i]->kind == VALUE_FIXED && (marks & FORMS_STORED_ADDRESS);
+        a->flow->stores_anywhere |= values[i]->kind == VALUE_FIXED && values[i]->pool != POOL_TRANSFER &&
+                                    (marks & FORMS_STORED_ADDRESS);
     }
 }
 
@@ -256,7 +266,8 @@ bool flow_only_reads(const struct kernel_flow *flow, const struct launch *launch
     const enum emu_memory_kind kind = buffer->is.kind;
     if (kind == EMU_MEMORY_CONST_VARIABLE)
         return true;
-    if (flow->stores_anywhere || kind == EMU_MEMORY_GLOBAL_VARIABLE || kind == EMU_MEMORY_MANAGED_VARIABLE)
+    const bool is_variable = kind == EMU_MEMORY_GLOBAL_VARIABLE || kind == EMU_MEMORY_MANAGED_VARIABLE;
+    if (flow->stores_anywhere || (is_variable && flow->stores_to_variables))
         return false;
     for (size_t i = 0; i < flow->stored_arguments.count; i++) {
         const uint32_t offset = flow->stored_arguments.items[i];

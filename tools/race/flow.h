@@ -14,10 +14,10 @@ enum access_role {
 
 struct kernel_flow {
     uint8_t *roles; /* by the instruction's number */
-    /* Its stores to global memory go through the pointers at these offsets of its arguments, or to variables;
-     * unless it may store anywhere. That is a forecast: the check notices if it is wrong. */
+    /* Its stores to global memory go through the pointers at these offsets of its arguments, unless a flag
+     * says otherwise. That is a forecast: from a store that proves it wrong, reads are recorded in full. */
     ARRAY(uint32_t) stored_arguments;
-    bool stores_anywhere;
+    bool stores_to_variables, stores_anywhere;
     bool signals;               /* it has a fence, or a strong access other than a relaxed atomic update */
     bool has_volatile_payloads; /* volatile stores, and volatile loads that are not polls */
     bool fences_proxy, fences_global_proxy;

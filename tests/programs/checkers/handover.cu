@@ -264,6 +264,28 @@ TWINS(neighbouring_byte_in_place) {
   shift<<<MANY / 256 - 1, 250>>>(bytes, bytes, fixed ? 0 : -1);
 }
 
+__device__ int table[MANY + 1];
+
+enum Route { BY_NAME, BY_ARGUMENT, THROUGH_MEMORY };
+
+// The read is too late to be among the first of its launch, which are always kept in full.
+template <Route route> __global__ void read_all_then_write(int *argument, int **stored, int *out) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  out[i] = table[i];  // race: table_written_by_name table_written_by_argument table_written_through_memory
+  int *to = route == BY_NAME ? table : route == BY_ARGUMENT ? argument : *stored;
+  if (i == MANY - 1) to[fixed ? MANY : MANY / 2] = 1;  // race: table_written_by_name table_written_by_argument table_written_through_memory
+}
+
+template <Route route> void write_table() {
+  int *address;
+  OK(cudaGetSymbolAddress((void **)&address, table));
+  read_all_then_write<route><<<MANY / 256, 256>>>(address, filled(1, address), zeros(MANY));
+}
+
+TWINS(table_written_by_name) { write_table<BY_NAME>(); }
+TWINS(table_written_by_argument) { write_table<BY_ARGUMENT>(); }
+TWINS(table_written_through_memory) { write_table<THROUGH_MEMORY>(); }
+
 // Workers meet at every word, and each may record its store before the other has made its own.
 __global__ void mark_all(int *words, int count) {
   for (int i = threadIdx.x; i < count; i += blockDim.x) words[blockIdx.x % 2 ? i : count - 1 - i] = 1;
