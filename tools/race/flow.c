@@ -84,6 +84,12 @@ static void mark_sources_of_effect(struct flow_analysis *a, const struct insn *i
     }
 }
 
+static void mark_stored_address(struct flow_analysis *a, const struct insn *store)
+{
+    mark(a, &store->sources[SOURCE_HIGH], 1, FORMS_STORED_ADDRESS);
+    a->flow->stores_to_variables |= may_locate_variable((uint32_t)(store->access.offset >> 32));
+}
+
 static void mark_uses(struct flow_analysis *a, const struct insn *insn)
 {
     const enum ptx_space space = insn->ptx.modifiers.space;
@@ -92,7 +98,7 @@ static void mark_uses(struct flow_analysis *a, const struct insn *insn)
     else if (insn->kind == INSN_EFFECT)
         mark_sources_of_effect(a, insn);
     else if (is_access(insn) && insn->kind != INSN_LOAD && space != PTX_SHARED && space != PTX_LOCAL)
-        mark(a, &insn->sources[SOURCE_HIGH], 1, FORMS_STORED_ADDRESS);
+        mark_stored_address(a, insn);
 }
 
 static bool passes_values_on(const struct insn *insn)
