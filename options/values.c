@@ -134,7 +134,7 @@ bool parse_checks(const struct option_value *value)
         if (!check->name)
             return text_fail(
                 value->error,
-                "%s: unknown check '%.*s'; the checks are memory, sync, race, init, leak and all",
+                "%s: unknown check '%.*s'; the checks are memory, sync, race, init, numeric, leak and all",
                 value->spelling, (int)length, name);
         *checks |= check->bits;
         name += length;

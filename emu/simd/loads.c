@@ -172,8 +172,6 @@ INLINE const struct op *load_scattered(struct warp *warp, const struct op *op, c
 INLINE const struct op *load_run(struct warp *warp, const struct op *op, const struct addresses *at,
                                  const uint8_t *bytes)
 {
-    if (!LIKELY(marks_run_defined(at->bounds_cache->marks, bytes, at->lanes, at->size)))
-        return exec_load(warp, op);
     loaded words;
     prefetch_run(op, bytes, at);
     EACH_CHUNK (i)

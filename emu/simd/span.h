@@ -118,6 +118,12 @@ INLINE uint8_t *from_origin(const struct addresses *at, size_t offset)
     return (uint8_t *)((uintptr_t)at->bounds_cache->origin + offset);
 }
 
+INLINE bool run_needs_no_shadow(const struct addresses *at, const uint8_t *bytes)
+{
+    return at->kind == INSN_STORE ||
+           LIKELY(marks_run_defined(at->bounds_cache->marks, bytes, at->lanes, at->size));
+}
+
 /* Whether the lanes access consecutive elements, and all 32 would be allowed. Gives lane 0's. */
 INLINE bool is_run(const struct addresses *at, uint8_t **bytes)
 {
@@ -126,7 +132,7 @@ INLINE bool is_run(const struct addresses *at, uint8_t **bytes)
     *bytes = from_origin(at, (size_t)step * (at->size / stride));
     return spread_of_words(at) == (last_lane(at->lanes) - first) * stride &&
            LIKELY(step < at->bounds_cache->run_steps) && LIKELY(step % stride == 0) &&
-           LIKELY(follows(at, word, stride)) && is_unfreed(at);
+           LIKELY(follows(at, word, stride)) && is_unfreed(at) && run_needs_no_shadow(at, *bytes);
 }
 
 /* The same for a whole warp, whose indices the op of an INSN_LINEAR is about to compute. */
@@ -137,7 +143,7 @@ INLINE bool is_linear_run(const struct warp *warp, const struct op *linear, cons
                           warp->block->terms[linear->linear.term] - at->bounds_cache->lowest;
     *bytes = from_origin(at, (size_t)step * at->size);
     return (warp->active & row(warp, linear->s[SOURCE_SUMMARY])[SUMMARY_RUN]) == ALL_LANES &&
-           LIKELY(step < at->bounds_cache->run_steps) && is_unfreed(at);
+           LIKELY(step < at->bounds_cache->run_steps) && is_unfreed(at) && run_needs_no_shadow(at, *bytes);
 }
 
 /* The rest need a bounds cache that has been filled. */

@@ -4,7 +4,7 @@ add_library(emu_test_support STATIC batch.c instruction.c rig.c)
 target_link_libraries(emu_test_support PUBLIC ptxemu_tools PkgConfig::CMOCKA)
 target_include_directories(emu_test_support PUBLIC .)
 
-foreach(topic access_twins bounds collective_twins clocks contraction control decoding integers linear misuse native_programs observers passes random_programs row_order seeds twins warps)
+foreach(topic access_twins bounds collective_twins clocks contraction control decoding definedness integers linear misuse native_programs observers passes random_programs row_order seeds twins warps)
   ptxemu_unit_test(emu_${topic} SOURCES ${topic}.c LIBRARIES emu_test_support)
 endforeach()
 ptxemu_unit_test(emu_floats SOURCES floats.c LIBRARIES emu_test_support PkgConfig::MPFR)

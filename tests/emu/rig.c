@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "models/model.h"
+#include "tools/tools.h"
 
 static void note_finding(void *self, const struct finding *finding)
 {
@@ -34,11 +35,13 @@ void rig_open(struct rig *rig, struct emu_settings settings)
     *rig = (struct rig){.model = gpu_model_open("h100", &errors), .resident_blocks = 264};
     assert_non_null(rig->model);
     settings.log = rig->log = finding_log_with_listener(note_finding, rig);
-    settings.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC;
+    settings.checks |= EMU_CHECK_MEMORY | EMU_CHECK_SYNC;
     if (getenv("RIG_NATIVE")) /* scripts/test-native */
         settings.native = EMU_NATIVE_ALWAYS;
     settings.workers = settings.workers ? settings.workers : 1;
     rig->engine = emu_engine_create(&settings);
+    if (settings.checks & EMU_CHECK_INIT)
+        tools_attach(rig->engine);
     rig->device = emu_device_create(rig->engine, rig->model);
 }
 

@@ -201,8 +201,8 @@ static struct result_shadow of_product(const struct insn *insn, const struct ope
         const uint64_t other = x->values[!i] & bits_in_use(insn, RULE_PRODUCT, !i);
         const bool shifts = !x->undefined[!i] && !(other & (other - 1));
         const uint64_t may_be_set = other | x->undefined[!i];
-        if (!shifts)
-            bits |= -((x->undefined[i] & -x->undefined[i]) * (may_be_set & -may_be_set));
+        const uint64_t lowest = (x->undefined[i] & -x->undefined[i]) * (may_be_set & -may_be_set);
+        bits |= shifts ? x->undefined[i] * other : -lowest;
         copies &= !x->undefined[i] || (shifts && other > 1 && __builtin_ctzll(other) % 8 == 0);
     }
     return (struct result_shadow){bits, origin_among(x, deciding ? deciding : undefined_operands(x)) |
