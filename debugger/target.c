@@ -153,10 +153,26 @@ void debug_set_interrupter(struct debug_target *target, int file, bool (*wants_s
     target->interrupter = self;
 }
 
+/* One turn can last for ever, and an interrupt must be heard meanwhile. */
+static bool lock_soon(struct debug_target *target)
+{
+    enum { PATIENCE_NS = 20000000, SECOND_NS = 1000000000 };
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += (deadline.tv_nsec + PATIENCE_NS) / SECOND_NS;
+    deadline.tv_nsec = (deadline.tv_nsec + PATIENCE_NS) % SECOND_NS;
+    target->queued++;
+    const bool locked = pthread_mutex_timedlock(&target->lock, &deadline) == 0;
+    target->queued--;
+    return locked;
+}
+
 /* With no block resident there is no statement to notice an interruption at. */
 static bool has_stopped(struct debug_target *target, bool *hears_host)
 {
-    lock(target);
+    *hears_host = false;
+    if (!lock_soon(target))
+        return false;
     *hears_host = !excludes_host(&target->run.request);
     if (!target->stopped && *hears_host && host_events_serve(target))
         stop(target);

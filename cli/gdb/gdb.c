@@ -171,7 +171,7 @@ static int debug_host_and_device(struct gdb_call *call, const char *program)
     struct bridge_setup setup = {
         .gdbserver = debuggee_find_gdbserver(&call->arena),
         .program = program,
-        .arguments = {line->operands.items + 1, line->operands.count - (program != NULL)},
+        .arguments = {.items = line->operands.items + 1, .count = line->operands.count - (program != NULL)},
         .allow_newer_ptx = line->settings.allow_newer_ptx};
     int status = STATUS_WRONG_CALL;
     if (cards_open_one(line->settings.gpu, &cards) && (setup.folder = scratch_create(&call->arena))) {

@@ -98,13 +98,14 @@ static bool plan(struct bridge *bridge, const char *actions, struct resumption *
             return false;
         if (action.signal == GDB_SEGV && bridge->device.is_taken)
             replace_text(&bridge->passed_fault, text_string(&bridge->last_stop));
-        const bool is_for_all = matches(action.threads, (struct ptid){bridge->inferior.process, -1});
         if (is_device_thread(action.threads)) {
             text_printf(&resumption->device_packet, ";%s:%x", action.text, action.threads.thread);
             device_steps |= *action.text != 'c';
             continue;
         }
-        if (is_for_all)
+        /* Even under scheduler-locking, a CUDA call cannot return without the device. */
+        if (*action.text == 'c' &&
+            matches((struct ptid){action.threads.process, -1}, (struct ptid){bridge->inferior.process, 0}))
             text_printf(&resumption->device_packet, ";c");
         else if (*action.text != 'c')
             bridge->last_host = action.threads;

@@ -18,6 +18,41 @@ pytest_plugins = ["gdb_sessions"]
 SUMS = "sums 106 206 306"
 
 
+def test_a_tour_of_host_and_device(gdb, threads):
+    """Something of everything in one session, for scripts/soak-debugger to repeat."""
+    follow(
+        gdb,
+        [threads, "copies"],
+        ("tbreak finished if job->number == 2",),
+        ("tbreak offset_of if worker == 2",),
+        ("run", "offset_of (worker=2)"),
+        ("info cuda launch trace", in_threads("launch-fill")),
+        ("return 500",),
+        ("continue", "finished (job="),
+        ("print job->sum", "= 205"),
+        ("print job->values[0]", "= 500"),
+        (f"tbreak {in_threads('launch-twice')}",),
+        ("continue", "@launch-twice"),
+        ("step", "@twice"),
+        ("print share", "= <unassigned>"),
+        (f"tbreak {in_threads('count')} if share > 9.1",),
+        ("continue", "thread (37,0,0)"),
+        ("print (float)share + offset_of(3)", "= 309.25"),
+        ("next",),
+        ("reverse-next", "@count"),
+        ("watch -l values[5]",),
+        ("continue", "Written by cudaMemset", "@memset"),
+        ("delete",),
+        ("set cuda break_on_launch application",),
+        ("continue", "@twice"),
+        ("info cuda devices", "* device 0"),
+        ("set cuda break_on_launch none",),
+        ("set cuda api_failures stop",),
+        ("run mistakes", "cudaSetDevice returned", "@no-device"),
+        ("continue", "cudaFree of an address", "@bad-free"),
+    )
+
+
 def test_one_continue_stops_on_either_side(gdb, threads):
     output = gdb(
         [threads],
@@ -66,6 +101,7 @@ def test_a_kernels_name_does_not_stop_in_its_host_stub_and_next_passes_over_a_la
         ("run", "block (0,0,0) thread (0,0,0)", "@twice"),
         (f"tbreak {in_threads('launch-twice')}",),
         ("run", "@launch-twice"),
+        ("set scheduler-locking on",),
         ("next", "@sums"),
         ("print values[1]", "= 202"),
     )

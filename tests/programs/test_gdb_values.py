@@ -1,7 +1,7 @@
 """Values, calls and Hopper's asynchronous work. Expected values are worked out from debugger/values.cu."""
 
 import pytest
-from debugging import expect_in_order, follow, place
+from debugging import SOURCES, expect_in_order, follow, place
 
 pytest_plugins = ["gdb_sessions"]
 
@@ -119,6 +119,21 @@ def test_watching_and_going_back_across_asynchronous_work_and_blocks(gdb, values
         ("cuda thread", "block (0,0,0)"),
         ("print *out@12", "{0 <repeats 12 times>}"),
         ("continue", "sums 16 32 48", "exited normally"),
+    )
+
+
+def test_tensor_memory_is_shown_and_goes_back(gdb):
+    follow(
+        gdb,
+        ["launch", SOURCES / "tensor_memory.ptx", "fill", "--grid", "1", "--block", "32"],
+        (f"break {place('stored', 'tensor_memory.ptx')}",),
+        ("run", "@stored"),
+        ("print tensor_memory[7][3]", "= 7"),
+        ("reverse-stepi 2", "@store"),
+        ("print tensor_memory[7][3] == 7", "= false"),
+        ("continue", "@stored"),
+        ("print tensor_memory[31][3]", "= 31"),
+        options=["--gpu", "b200"],
     )
 
 

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <cuda_fp16.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -34,7 +35,8 @@ __global__ void fill(int *values, int worker)
 __global__ void twice(int *values)
 {
     values[threadIdx.x] *= 2; // @twice
-    atomicAdd(&launches, threadIdx.x == 0);
+    half share = threadIdx.x / 4.0f;
+    atomicAdd(&launches, threadIdx.x == 0); // @count
 }
 
 __global__ void await(volatile int *flag)
