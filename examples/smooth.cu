@@ -1,4 +1,4 @@
-// A program with a wrong result and no invalid access, which docs/debugging.md tracks down.
+// A program with a wrong result and no finding, which docs/debugging.md tracks down.
 //   ptxemu gdb examples/smooth.cu
 #include <cstdio>
 
@@ -11,7 +11,7 @@ __global__ void smooth(float *values)
     const int t = threadIdx.x;
     tile[t + 1] = values[t];
     if (t == 0)
-        tile[t] = values[t];
+        tile[0] = tile[width + 1] = values[0];
     __syncthreads();
     if (t == width - 1)
         tile[t] = values[t];
