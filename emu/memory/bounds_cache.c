@@ -83,6 +83,7 @@ enum cache_fill bounds_cache_fill(struct bounds_cache *bounds_cache, const struc
         .origin = found.bytes - (size_t)below * scale,
         .address = address - (uint64_t)below * scale,
         .key = found.key,
+        .layout = bounds_cache->layout,
         .lowest = word - below,
         .steps = steps,
         .scale = scale,

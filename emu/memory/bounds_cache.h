@@ -18,6 +18,8 @@ struct bounds_cache {
     struct marks *marks;              /* NULL if every byte counts as having a value */
     uintptr_t last_seen;              /* for prefetching */
     struct access_shortcut *shortcut; /* see observed_access.h; or NULL */
+    const struct lane_layout *layout; /* this and `sample` are compiled code's */
+    uint32_t sample;
     uint32_t lowest, steps, scale;
     uint32_t run_steps;  /* below this, 32 consecutive elements are allowed too */
     uint32_t gathers;    /* how many more times a load should skip looking for a pattern */

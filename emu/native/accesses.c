@@ -1,5 +1,5 @@
 /* Loads and stores. Where the shapes say that lanes have one element or consecutive ones, the check is a few
- * scalar instructions in line. Any other calls a function of prelude/accesses.h, which looks for a pattern.
+ * scalar instructions in line. Any other goes by its layout (prelude/gathers.h).
  */
 #include "emu/isa/warp/control.h"
 #include "emu/memory/observed_access.h"
@@ -30,10 +30,21 @@ enum treatment treatment_of_access(const struct step *step)
     return is_simple && form_of(insn) != FORM_NONE ? WRITTEN_GUARDED : WRITTEN_AS_CALL;
 }
 
+/* The part of the address that the bounds cache is about. */
+static struct value *varying_word_of(const struct insn *insn)
+{
+    return insn->sources[form_of(insn) == FORM_INDEXED ? SOURCE_INDEX : SOURCE_LOW];
+}
+
+static uint32_t scale_of(const struct insn *insn)
+{
+    return form_of(insn) == FORM_INDEXED ? insn->access.scale : 1;
+}
+
 struct access_site {
     const struct insn *insn;
     enum address_form form;
-    struct value *word; /* the part of the address that the bounds cache is about */
+    struct value *word;
     uint32_t words, cache, event_op;
     bool stores, in_loop, has_event;
     struct name kind;
@@ -44,9 +55,9 @@ static void access_element(struct generator *g, const struct access_site *site)
     const struct insn *insn = site->insn;
     const uint32_t size = insn->access.size;
     const struct name word = scalar_of(g, site->word), high = scalar_of(g, insn->sources[SOURCE_HIGH]);
-    const struct name bytes = new_scalar(g, "uint8_t *", "reach_element(%s, SITE(%u, %u), %s, %s, %u)",
-                                         site->kind.text, site->cache, site->event_op, word.text, high.text,
-                                         site->form == FORM_INDEXED ? insn->access.scale : 1);
+    const struct name bytes =
+        new_scalar(g, "uint8_t *", "reach_element(%s, SITE(%u, %u), %s, %s, %u)", site->kind.text,
+                   site->cache, site->event_op, word.text, high.text, scale_of(insn));
     emit_side_exit(g, "!%s", bytes.text);
     if (site->stores) {
         const struct name data = rows_of(g, &insn->sources[SOURCE_DATA], site->words);
@@ -92,23 +103,80 @@ static void access_run(struct generator *g, const struct access_site *site)
     define_loaded(g, rows);
 }
 
+static struct name helper_for(struct generator *g, const struct access_site *site)
+{
+    const uint32_t size_class = (uint32_t)__builtin_ctz(site->insn->access.size);
+    const uint32_t number =
+        ((site->form * 2 + site->stores) * 2 + site->has_event) * SIZE_CLASSES + size_class;
+    if (!(g->defined_helpers >> number & 1))
+        text_printf(&g->helpers, "DEFINE_ACCESS(access_%u, %s)\n", number, site->kind.text);
+    g->defined_helpers |= 1ull << number;
+    return name_printf("access_%u", number);
+}
+
+static bool writes_to(const struct insn *insn, const struct value *value)
+{
+    for (uint32_t i = 0; i < insn->result_count; i++)
+        if (insn->results[i] == value)
+            return true;
+    return false;
+}
+
+static bool loads_beside(const struct step *step, const struct insn *load)
+{
+    const struct insn *other = step->insn;
+    return other->kind == INSN_LOAD && treatment_of_access(step) == WRITTEN_GUARDED &&
+           form_of(other) == form_of(load) && other->access.size == load->access.size &&
+           other->access.scale == load->access.scale && varying_word_of(other) == varying_word_of(load) &&
+           (form_of(load) != FORM_WIDE || other->sources[SOURCE_HIGH] == load->sources[SOURCE_HIGH]);
+}
+
+/* Unrolled loops load from one address with many offsets. Their lanes have one layout, which is matched once.
+ * Gives the name of that match, or 0 for a load that is alone. */
+static uint32_t share_match(struct generator *g, const struct access_site *site, struct name words,
+                            struct name highs)
+{
+    for (size_t i = 0; i < g->matches.count; i++)
+        if (g->matches.items[i].step == g->step)
+            return g->matches.items[i].name;
+    const struct value *high = site->insn->sources[SOURCE_HIGH];
+    const size_t known = g->matches.count;
+    const uint32_t name = ++g->names;
+    for (const struct step *step = g->step; step < last_step(&g->plan, g->segment); step++) {
+        if (writes_to(step->insn, site->word) || writes_to(step->insn, high))
+            break;
+        if (loads_beside(step + 1, site->insn))
+            ARRAY_PUSH(g->matches, (struct shared_match){step + 1, name});
+    }
+    if (g->matches.count == known)
+        return 0;
+    emit(g, "const struct match m%u = match_layout(%s, caches + %u, active, %s, %s);\n", name,
+         site->kind.text, site->cache, words.text, highs.text);
+    return name;
+}
+
 static void access_any(struct generator *g, const struct access_site *site)
 {
     const struct insn *insn = site->insn;
-    const uint32_t size = insn->access.size;
-    const uint32_t helper = ((site->form * 2 + site->stores) * 2 + site->has_event) * SIZE_CLASSES +
-                            (uint32_t)__builtin_ctz(size);
-    if (!(g->defined_helpers >> helper & 1))
-        text_printf(&g->helpers, "DEFINE_ACCESS(access_%u, %s_any, %s)\n", helper,
-                    site->stores ? "store" : "load", site->kind.text);
-    g->defined_helpers |= 1ull << helper;
     const struct name words = rows_of(g, &site->word, 1);
     const struct name highs =
         site->form == FORM_WIDE ? rows_of(g, &insn->sources[SOURCE_HIGH], 1) : name_printf("0");
-    const struct name rows = site->stores ? rows_of(g, &insn->sources[SOURCE_DATA], site->words)
-                                          : name_printf("(spare + %u * CHUNKS)", g->spare_rows);
-    emit_side_exit(g, "!access_%u(warp, caches + %u, active, %s, %s, %s EVENT_ARGUMENTS(%u))", helper,
+    struct name rows = site->stores ? rows_of(g, &insn->sources[SOURCE_DATA], site->words)
+                                    : name_printf("(spare + %u * CHUNKS)", g->spare_rows);
+    const bool may_share =
+        !site->stores && site->word->kind != VALUE_FIXED && insn->sources[SOURCE_HIGH]->kind != VALUE_FIXED;
+    const uint32_t match = may_share ? share_match(g, site, words, highs) : 0;
+    const struct name loaded = name_printf("rows%u", ++g->names);
+    if (match)
+        emit(g, "u32v %s[%u * CHUNKS];\nif (UNLIKELY(!load_matched(%s, SITE(%u, %u), m%u, %u, %s))) {\n",
+             loaded.text, site->words, site->kind.text, site->cache, site->event_op, match, scale_of(insn),
+             loaded.text);
+    emit_side_exit(g, "!%s(warp, caches + %u, active, %s, %s, %s, OP(%u))", helper_for(g, site).text,
                    site->cache, words.text, highs.text, rows.text, site->event_op);
+    if (match) {
+        emit(g, "EACH_IN(k, %u * CHUNKS) %s[k] = %s[k];\n}\n", site->words, loaded.text, rows.text);
+        rows = loaded;
+    }
     define_loaded(g, rows);
 }
 
@@ -123,7 +191,7 @@ void write_access(struct generator *g, const struct step *step)
     const struct access_site site = {
         .insn = insn,
         .form = form,
-        .word = insn->sources[form == FORM_INDEXED ? SOURCE_INDEX : SOURCE_LOW],
+        .word = varying_word_of(insn),
         .words = (insn->access.size + 3) / 4,
         .cache = op->access.bounds_cache,
         .event_op = event_op,
@@ -131,9 +199,8 @@ void write_access(struct generator *g, const struct step *step)
         .stores = stores,
         .in_loop = op->access.in_loop,
         .kind = name_printf("KIND(%s, %u, %d, %d)", form_names[form], insn->access.size, stores, has_event)};
-    g->has_events |= has_event;
     const struct shape shape = shape_of(&g->plan, site.word);
-    const uint64_t stride = (uint64_t)shape.stride * (form == FORM_INDEXED ? insn->access.scale : 1);
+    const uint64_t stride = (uint64_t)shape.stride * scale_of(insn);
     if (is_uniform(shape) && is_uniform(shape_of(&g->plan, insn->sources[SOURCE_HIGH])))
         access_element(g, &site);
     else if (!shape.varies && stride == insn->access.size)

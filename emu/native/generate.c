@@ -27,12 +27,12 @@ static void define_constants(struct text *out, const struct generator *g)
     } constants[] = {
         {"CHUNK_LANES", g->target.chunk_lanes},
         {"FOLLOWS_VALUES", g->target.follows_values},
-        {"HAS_EVENTS", g->has_events},
         {"OP_BYTES", sizeof(struct op)},
         FIELD("WARP_ACTIVE", warp, active),
         FIELD("WARP_IDLE", warp, idle),
         FIELD("WARP_LIVE", warp, live),
         FIELD("WARP_FUEL", warp, fuel),
+        FIELD("WARP_HOST", warp, native_host),
         FIELD("WARP_BLOCK", warp, block),
         FIELD("WARP_BOUNDS_CACHES", warp, bounds_caches),
         FIELD("WARP_READY_COUNT", warp, ready_count),
@@ -47,6 +47,8 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("CACHE_KEY", bounds_cache, key),
         FIELD("CACHE_MARKS", bounds_cache, marks),
         FIELD("CACHE_LAST_SEEN", bounds_cache, last_seen),
+        FIELD("CACHE_LAYOUT", bounds_cache, layout),
+        FIELD("CACHE_SAMPLE", bounds_cache, sample),
         FIELD("CACHE_LOWEST", bounds_cache, lowest),
         FIELD("CACHE_STEPS", bounds_cache, steps),
         FIELD("CACHE_SCALE", bounds_cache, scale),
@@ -101,6 +103,7 @@ bool native_generate(struct text *out, const struct emu_kernel *kernel, struct n
     text_free(&functions);
     text_free(&entries);
     free(g.stops.items);
+    free(g.matches.items);
     free((void *)g.owed.items);
     return is_written;
 }

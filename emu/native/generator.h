@@ -37,6 +37,12 @@ enum treatment {
     WRITTEN_AS_CALL, /* of its handlers, or left to the interpreter */
 };
 
+/* A load that is to use the match of a layout that an earlier one made. */
+struct shared_match {
+    const struct step *step;
+    uint32_t name;
+};
+
 struct generator {
     struct native_target target;
     struct plan plan;
@@ -44,7 +50,6 @@ struct generator {
     struct text helpers; /* definitions that go before all functions */
     uint64_t defined_helpers;
     ARRAY(uint32_t) stops; /* the ops that follow calls */
-    bool has_events;
 
     const struct segment *segment;
     const struct step *step;
@@ -52,6 +57,7 @@ struct generator {
     uint32_t epoch, calls, names;
     uint32_t spare_rows; /* that the step has taken of the function's array */
     ARRAY(struct facts *) owed;
+    ARRAY(struct shared_match) matches; /* of the segment */
 };
 
 /* The fate of a result that must go to its row at once. */

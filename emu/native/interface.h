@@ -8,7 +8,29 @@
 struct warp;
 struct op;
 
+struct layout_key {
+    uint32_t lanes;
+    uint32_t size, scale; /* in bytes: of an element, and of a step */
+    uint32_t chunk_lanes;
+};
+
+/* How the lanes of an access lie relative to the lowest of them, which is at step 0. Compiled code checks
+ * that a warp has the layout, and then knows its bounds and how to move its data. */
+struct lane_layout {
+    _Alignas(64) uint32_t steps[32];
+    uint32_t within[32]; /* bytes from the start of the lane's window */
+    struct layout_key key;
+    uint32_t last_step;
+    uint32_t window_count; /* of two chunks each, that the lanes of one chunk need */
+    bool is_run, chunks_are_runs;
+    uint32_t windows[8], second_windows[8]; /* by chunk, in bytes as are the rest */
+    int64_t runs[8];                        /* where a chunk's first lane would be */
+    uint32_t offsets[32];
+};
+
+/* Each warp that enters compiled code points to this. */
 struct native_host {
+    const struct lane_layout *(*layout_of)(const uint32_t *steps, struct layout_key key);
     /* Runs one op for these lanes by its handler, and gives what that returns. */
     const struct op *(*call)(struct warp *warp, const struct op *op, uint32_t lanes);
     /* As warp_add_ready and warp_switch. */
@@ -27,8 +49,7 @@ struct native_host {
 
 /* Runs the warp from the op with this number, and returns as a handler does. If it returns that same op, the
  * interpreter is to run it. */
-typedef const struct op *native_function(uint8_t *warp, const uint8_t *ops, const struct native_host *host,
-                                         uint32_t number);
+typedef const struct op *native_function(uint8_t *warp, const uint8_t *ops, uint32_t number);
 
 /* A module exports an array of these, which ends with a zeroed one. An op that follows a call of a handler is
  * listed too, with no function unless it is an entry. */

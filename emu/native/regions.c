@@ -127,7 +127,7 @@ static void take_parked_lanes(struct generator *g, const struct region *region, 
     for (size_t i = 0; i < parked->count; i++)
         emit(g, "%u, ", segment_at(g, parked->items[i])->op);
     emit(g, "0};\nuint32_t lanes[%zu + 1];\n", parked->count);
-    emit(g, "if (!host->take_paths((struct warp *)warp, %u, places, %zu, lanes)) return next;\n", end,
+    emit(g, "if (!HOST(warp)->take_paths((struct warp *)warp, %u, places, %zu, lanes)) return next;\n", end,
          parked->count);
     for (size_t i = 0; i < parked->count; i++)
         emit(g, "parked_%u = lanes[%zu];\n", parked->items[i], i);
@@ -204,7 +204,7 @@ static void write_region(struct generator *g, const struct region *region, struc
         write_segment(g, region, i);
     emit(g, "leave:\nset_active(warp, active);\nstop:\nfinish:\n");
     emit_parking(g, region);
-    emit(g, "return active ? next : host->next_path((struct warp *)warp);\n}\n");
+    emit(g, "return active ? next : HOST(warp)->next_path((struct warp *)warp);\n}\n");
     g->plan.effort_left -= (int64_t)(g->plan.in_sets.count + g->plan.segments.count);
 }
 

@@ -1,6 +1,7 @@
 #include "emu/native/variant.h"
 
 #include "emu/memory/observed_access.h"
+#include "emu/native/layouts.h"
 
 /* A vector handler goes on to the next op by itself, so that op's handler is replaced too, and returns. */
 static const struct op *call(struct warp *warp, const struct op *op, uint32_t lanes)
@@ -57,8 +58,8 @@ static bool observe_lanes(struct warp *warp, const struct op *op, uint32_t lanes
     return observe_checked_access(&access);
 }
 
-static const struct native_host host = {call,       warp_add_ready, next_path,
-                                        take_paths, observe_run,    observe_lanes};
+static const struct native_host host = {layout_of,  call,        warp_add_ready, next_path,
+                                        take_paths, observe_run, observe_lanes};
 
 static const struct op *enter(struct warp *warp, const struct op *op)
 {
@@ -69,8 +70,8 @@ static const struct op *enter(struct warp *warp, const struct op *op)
     native_function **functions =
         atomic_load_explicit(&variant_for(warp->launch)->functions, memory_order_acquire);
     if (functions && functions[number] && !warp->stop_at) {
-        const struct op *next =
-            functions[number]((uint8_t *)warp, (const uint8_t *)kernel->ops, &host, number);
+        warp->native_host = &host;
+        const struct op *next = functions[number]((uint8_t *)warp, (const uint8_t *)kernel->ops, number);
         if (next != op)
             return next;
     }

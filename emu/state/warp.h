@@ -97,6 +97,7 @@ struct warp {
     int32_t fuel;             /* loop iterations and calls left before others get a turn */
     const struct op *rejoin;  /* the lowest ready path, or NO_REJOIN */
     const struct op *stop_at; /* while compiled code calls a handler: the op after it */
+    const struct native_host *native_host;
     struct block *block;
     struct launch *launch;
     uint8_t *shared, *bounds_caches; /* the block's */

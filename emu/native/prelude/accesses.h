@@ -1,8 +1,7 @@
 /* Loads and stores, checked against the instruction's bounds cache as the vector handlers do. Whatever
  * fails here has had no effect, and is left to the interpreter.
  *
- * The generator defines FOLLOWS_VALUES if the init check is on, and HAS_EVENTS if any access has an event.
- */
+ * The generator defines FOLLOWS_VALUES as whether the init check is on. */
 
 #define CACHE(type, field) FIELD(type, cache, CACHE_##field)
 #define EACH_LANE(lane, mask) \
@@ -23,13 +22,12 @@ struct access_kind {
 /* One execution of an instruction. */
 struct site {
     uint8_t *warp, *cache;
-    const struct native_host *host;
     const struct op *op; /* its first */
     uint32_t lanes;
 };
 
 #define KIND(...) ((struct access_kind){__VA_ARGS__})
-#define SITE(cache_offset, number) ((struct site){warp, caches + (cache_offset), host, OP(number), active})
+#define SITE(cache_offset, number) ((struct site){warp, caches + (cache_offset), OP(number), active})
 
 INLINE bool is_unfreed(struct access_kind kind, const uint8_t *cache)
 {
@@ -82,7 +80,7 @@ INLINE bool tools_allow_run(struct access_kind kind, struct site site, uint8_t *
 #endif
     const uint64_t address = CACHE(uint64_t, ADDRESS) + (uint64_t)(bytes - CACHE(uint8_t *, ORIGIN));
     if (kind.has_event &&
-        !site.host->observe_run((struct warp *)site.warp, site.op, site.lanes, address, stride))
+        !HOST(site.warp)->observe_run((struct warp *)site.warp, site.op, site.lanes, address, stride))
         return false;
 #if FOLLOWS_VALUES
     if (kind.stores && !has_values)
@@ -198,18 +196,22 @@ INLINE void read_whole_run(u32v *rows, const uint8_t *bytes, uint32_t size)
     }
 }
 
+INLINE void write_chunk(uint8_t *bytes, const u32v *rows, uint32_t size, uint32_t chunk)
+{
+    if (size == 1)
+        *(u8v *)bytes = __builtin_convertvector(rows[chunk], u8v);
+    else if (size == 2)
+        *(u16v *)bytes = __builtin_convertvector(rows[chunk], u16v);
+    else if (size == 4)
+        *(unaligned_chunk *)bytes = rows[chunk];
+    else
+        elements_of_words((unaligned_chunk *)bytes, rows, size, chunk);
+}
+
 INLINE void write_whole_run(uint8_t *bytes, const u32v *rows, uint32_t size)
 {
-    EACH_CHUNK (i) {
-        if (size == 1)
-            ((u8v *)bytes)[i] = __builtin_convertvector(rows[i], u8v);
-        else if (size == 2)
-            ((u16v *)bytes)[i] = __builtin_convertvector(rows[i], u16v);
-        else if (size == 4)
-            ((unaligned_chunk *)bytes)[i] = rows[i];
-        else
-            elements_of_words((unaligned_chunk *)bytes + i * size / 4, rows, size, i);
-    }
+    EACH_CHUNK (i)
+        write_chunk(bytes + i * CHUNK_LANES * size, rows, size, i);
 }
 
 INLINE word_quad read_element(const uint8_t *bytes, uint32_t size)
@@ -281,231 +283,3 @@ INLINE void write_run(const u32v *rows, uint8_t *bytes, uint32_t lanes, uint32_t
     if (UNLIKELY(lanes != ALL_LANES))
         copy_elements(bytes, (const uint8_t *)spare, lanes, size);
 }
-
-/* Lanes with any addresses */
-
-union offsets {
-    u32v chunks[CHUNKS];
-    uint32_t lanes[32];
-};
-
-enum pattern { REFUSED, RUN, SAME_ELEMENT, SCATTERED };
-
-/* Gives the lanes' offsets from the origin. A lane that is not running gets that of the first that is. */
-INLINE enum pattern find_offsets(struct access_kind kind, struct site site, const u32v *words,
-                                 const u32v *highs, union offsets *offsets, uint32_t *first_offset)
-{
-    uint8_t *const cache = site.cache;
-    const uint32_t first = first_lane(site.lanes), lowest = CACHE(uint32_t, LOWEST);
-    const uint32_t scale = kind.form == FORM_INDEXED ? CACHE(uint32_t, SCALE) : 1;
-    const uint32_t first_step = ((const uint32_t *)words)[first] - lowest;
-    *first_offset = first_step * scale;
-    u32v greatest = {0}, wrong = {0}, off_run = {0}, apart = {0};
-    EACH_CHUNK (i) {
-        const u32v step = in_lanes(site.lanes, i, words[i] - lowest, splat(first_step));
-        offsets->chunks[i] = step * scale;
-        greatest = i ? max_unsigned(greatest, step) : step;
-        wrong |= step & misalignment(kind);
-        if (kind.form == FORM_WIDE)
-            wrong |= in_lanes(site.lanes, i, highs[i] ^ CACHE(uint32_t, HIGH), splat(0));
-        const u32v distance = offsets->chunks[i] - *first_offset;
-        apart |= distance;
-        off_run |= distance ^ lane_numbers(i) * kind.size;
-    }
-    if (lanes_where((u32v)(greatest >= CACHE(uint32_t, STEPS)) | (u32v)(wrong != 0), 0) ||
-        !is_unfreed(kind, cache))
-        return REFUSED;
-    return !lanes_where((u32v)(off_run != 0), 0) ? RUN
-           : !lanes_where((u32v)(apart != 0), 0) ? SAME_ELEMENT
-                                                 : SCATTERED;
-}
-
-#define SWAPPED_BY_8(k) ((k) ^ (8 % CHUNK_LANES))
-#define SWAPPED_BY_4(k) ((k) ^ (4 % CHUNK_LANES))
-#define SWAPPED_BY_2(k) ((k) ^ 2)
-#define SWAPPED_BY_1(k) ((k) ^ 1)
-
-INLINE uint32_t greatest_of(const union offsets *offsets, uint32_t flipped)
-{
-    u32v a = offsets->chunks[0] ^ flipped;
-    EACH_IN(i, CHUNKS - 1)
-    a = max_unsigned(a, offsets->chunks[i + 1] ^ flipped);
-    if (CHUNK_LANES > 8)
-        a = max_unsigned(a, SHUFFLE(a, a, SWAPPED_BY_8));
-    if (CHUNK_LANES > 4)
-        a = max_unsigned(a, SHUFFLE(a, a, SWAPPED_BY_4));
-    a = max_unsigned(a, SHUFFLE(a, a, SWAPPED_BY_2));
-    return max_unsigned(a, SHUFFLE(a, a, SWAPPED_BY_1))[0] ^ flipped;
-}
-
-INLINE bool tools_allow(struct access_kind kind, struct site site, enum pattern pattern,
-                        const union offsets *offsets, uint32_t first_offset)
-{
-    uint8_t *const cache = site.cache, *const origin = CACHE(uint8_t *, ORIGIN);
-    if ((FOLLOWS_VALUES || kind.has_event) && pattern != SCATTERED)
-        return tools_allow_run(kind, site, origin + first_offset, pattern == RUN ? kind.size : 0);
-    const uint32_t greatest = FOLLOWS_VALUES || kind.has_event ? greatest_of(offsets, 0) : 0;
-#if FOLLOWS_VALUES
-    struct marks *marks = CACHE(struct marks *, MARKS);
-    const size_t reach = (size_t)greatest + kind.size;
-    if (!kind.stores && !marks_lanes_defined(marks, origin, reach, offsets->lanes, site.lanes, kind.size))
-        return false;
-#endif
-    if (kind.has_event &&
-        !site.host->observe_lanes((struct warp *)site.warp, site.op, site.lanes, CACHE(uint64_t, ADDRESS),
-                                  offsets->lanes, pair_of(greatest_of(offsets, ~0u), greatest)))
-        return false;
-#if FOLLOWS_VALUES
-    if (kind.stores)
-        marks_define_lanes(marks, origin, reach, offsets->lanes, site.lanes, kind.size);
-#endif
-    note_access(kind, site);
-    return true;
-}
-
-/* Single lanes are cheaper to load than to extract from a register, which compilers would do. */
-INLINE void read_from_memory(union offsets *offsets) { __asm__("" : "+m"(*offsets)); }
-
-/* Four bytes for each lane, however few it wants. */
-INLINE u32v gather_chunk(const uint8_t *origin, const uint32_t *offsets)
-{
-#define WORD_OF_LANE(k) FIELD(const uint32_t, origin, offsets[k])
-    return (u32v){BY_LANE(WORD_OF_LANE)};
-}
-
-/* The lanes of a chunk often stay within two chunks of memory, and then a permutation serves them. */
-INLINE bool gather_neighbours(u32v *row, const uint8_t *origin, const union offsets *offsets, uint32_t size)
-{
-#if CHUNK_LANES > 4
-    u32v within[CHUNKS], any = {0};
-    EACH_CHUNK (i)
-        any |= within[i] = offsets->chunks[i] - (offsets->chunks[i][0] & -CHUNK_BYTES);
-    if (lanes_where((u32v)(any >= 2 * CHUNK_BYTES), 0))
-        return false;
-    EACH_CHUNK (i) {
-        const unaligned_chunk *window =
-            (const unaligned_chunk *)(origin + (offsets->chunks[i][0] & -CHUNK_BYTES));
-        row[i] = pick(window[0], window[1], within[i] >> 2);
-        if (size < 4)
-            row[i] = row[i] >> (within[i] & 3) * 8 & (UINT32_MAX >> (32 - 8 * size));
-    }
-    return true;
-#else
-    return false;
-#endif
-}
-
-/* Lanes that each walk a short stretch of their own, as along the rows of a sparse matrix, leave the
- * processor no pattern to follow. The next warp's stretches come after these. */
-INLINE void prefetch_next_stretches(uint8_t *cache, const union offsets *offsets)
-{
-    enum { LONGEST_SPAN = 16 << 10, PAIR_OF_LINES = 128 };
-    const uint32_t span = offsets->lanes[31] - offsets->lanes[0];
-    const uintptr_t start = CACHE(uintptr_t, ORIGIN) + offsets->lanes[31], end = start + span;
-    if (span > LONGEST_SPAN)
-        return;
-    uintptr_t next =
-        CACHE(uintptr_t, LAST_SEEN) - start <= 2 * LONGEST_SPAN ? CACHE(uintptr_t, LAST_SEEN) : start;
-    for (; next < end; next += PAIR_OF_LINES)
-        __builtin_prefetch((const void *)next);
-    CACHE(uintptr_t, LAST_SEEN) = next;
-}
-
-INLINE bool load_any(struct access_kind kind, struct site site, const u32v *words, const u32v *highs,
-                     u32v *rows)
-{
-    uint8_t *const cache = site.cache;
-    const uint32_t size = kind.size;
-    union offsets offsets;
-    uint32_t first_offset;
-    const enum pattern pattern = find_offsets(kind, site, words, highs, &offsets, &first_offset);
-    if (UNLIKELY(pattern == REFUSED || !tools_allow(kind, site, pattern, &offsets, first_offset)))
-        return false;
-    const uint8_t *origin = CACHE(const uint8_t *, ORIGIN), *first = origin + first_offset;
-    if (pattern == RUN) {
-        prefetch_run(kind, cache, first, true);
-        read_whole_run(rows, first, size);
-        return true;
-    }
-    if (pattern == SAME_ELEMENT) {
-        const word_quad element = read_element(first, size);
-        EACH_IN(k, (size + 3) / 4 * CHUNKS)
-        rows[k] = splat(element[k / CHUNKS]);
-        return true;
-    }
-    if (size <= 4 && gather_neighbours(rows, origin, &offsets, size))
-        return true;
-    read_from_memory(&offsets);
-    if (size <= 4) {
-        EACH_CHUNK (i)
-            rows[i] =
-                gather_chunk(origin, &offsets.lanes[i * CHUNK_LANES]) & (UINT32_MAX >> (32 - 8 * size) % 32);
-    } else {
-        u32v elements[4 * CHUNKS];
-        _Pragma("GCC unroll 8") for (uint32_t lane = 0; lane < 32; lane++)
-            copy_element((uint8_t *)elements + lane * size, origin + offsets.lanes[lane], size);
-        read_whole_run(rows, (const uint8_t *)elements, size);
-    }
-    if (kind.form != FORM_SHARED && site.lanes == ALL_LANES)
-        prefetch_next_stretches(cache, &offsets);
-    return true;
-}
-
-INLINE bool store_any(struct access_kind kind, struct site site, const u32v *words, const u32v *highs,
-                      const u32v *rows)
-{
-    uint8_t *const cache = site.cache;
-    const uint32_t size = kind.size, spacing = size < 4 ? 4 : size;
-    union offsets offsets;
-    uint32_t first_offset;
-    const enum pattern pattern = find_offsets(kind, site, words, highs, &offsets, &first_offset);
-    if (UNLIKELY(pattern == REFUSED || !tools_allow(kind, site, pattern, &offsets, first_offset)))
-        return false;
-    uint8_t *origin = CACHE(uint8_t *, ORIGIN);
-    if (pattern == RUN) {
-        prefetch_run(kind, cache, origin + first_offset, true);
-        write_whole_run(origin + first_offset, rows, size);
-        return true;
-    }
-    u32v zipped[4 * CHUNKS];
-    if (size > 4)
-        write_whole_run((uint8_t *)zipped, rows, size);
-    const uint8_t *elements = (const uint8_t *)(size > 4 ? zipped : rows);
-    /* As when a block is 8 or 16 threads wide. */
-    u32v off_run = {0};
-    EACH_CHUNK (i)
-        off_run |= (offsets.chunks[i] - offsets.chunks[i][0]) ^ lane_numbers(0) * size;
-    if (size >= 4 && site.lanes == ALL_LANES && !lanes_where((u32v)(off_run != 0), 0)) {
-        EACH_IN(k, size / 4 * CHUNKS)
-        ((unaligned_chunk *)(origin + offsets.chunks[k * 4 / size][0]))[k % (spacing / 4)] =
-            ((const u32v *)elements)[k];
-        return true;
-    }
-    read_from_memory(&offsets);
-    if (site.lanes == ALL_LANES) {
-        _Pragma("GCC unroll 8") for (uint32_t lane = 0; lane < 32; lane++)
-            copy_element(origin + offsets.lanes[lane], elements + lane * spacing, size);
-    } else {
-        EACH_LANE (lane, site.lanes)
-            copy_element(origin + offsets.lanes[lane], elements + lane * spacing, size);
-    }
-    return true;
-}
-
-/* The generator asks for those that it calls. */
-#define DEFINE_ACCESS(name, function, kind)                                                         \
-    OUT_OF_LINE bool name(uint8_t *warp, uint8_t *cache, uint32_t lanes, const u32v *words,         \
-                          const u32v *highs, u32v *rows EVENT_PARAMETERS)                           \
-    {                                                                                               \
-        return function(kind, (struct site){warp, cache, EVENT_FIELDS, lanes}, words, highs, rows); \
-    }
-
-#if HAS_EVENTS
-#define EVENT_PARAMETERS , const struct native_host *host, const struct op *op
-#define EVENT_FIELDS host, op
-#define EVENT_ARGUMENTS(number) , host, OP(number)
-#else
-#define EVENT_PARAMETERS
-#define EVENT_FIELDS 0, 0
-#define EVENT_ARGUMENTS(number)
-#endif

@@ -1,9 +1,10 @@
 /* A warp as generated code sees it. The generator defines the offset of each field that is named here, and
- * every function has the variables `warp`, `ops`, `host` and `active`. */
+ * every function has the variables `warp`, `ops` and `active`. */
 
 #define FIELD(type, base, offset) (*(type *)((base) + (offset)))
 #define ROW(at) ((u32v *)(warp + (at)))
 #define WORD(at) FIELD(uint32_t, warp, at)
+#define HOST(warp) FIELD(const struct native_host *, warp, WARP_HOST)
 #define BLOCK FIELD(uint8_t *, warp, WARP_BLOCK)
 #define BLOCK_ID(axis) FIELD(uint32_t, BLOCK, BLOCK_IDS + 4 * (axis))
 #define OP(number) ((const struct op *)(ops + OP_BYTES * (number)))
@@ -16,16 +17,16 @@
     } while (0)
 
 /* Runs one op by its handler. */
-#define CALL(number)                                                                                  \
-    do {                                                                                              \
-        if (UNLIKELY((next = host->call((struct warp *)warp, OP(number), active)) != OP(number + 1))) \
-            goto stop;                                                                                \
+#define CALL(number)                                                                                        \
+    do {                                                                                                    \
+        if (UNLIKELY((next = HOST(warp)->call((struct warp *)warp, OP(number), active)) != OP(number + 1))) \
+            goto stop;                                                                                      \
     } while (0)
 
 /* Lanes that wait further on in the code become paths of the warp. */
 #define PARK(number, lanes) \
     if (lanes)              \
-    host->add_ready((struct warp *)warp, OP(number), lanes)
+    HOST(warp)->add_ready((struct warp *)warp, OP(number), lanes)
 
 INLINE void set_active(uint8_t *warp, uint32_t lanes)
 {
@@ -57,9 +58,7 @@ INLINE uint32_t lanes_off_line(const u32v *row, uint32_t base, uint32_t stride, 
     variable = WORD(at) & (lanes) ? ALL_LANES : 0; \
     wrong |= (WORD(at) ^ variable) & (lanes)
 
-#define REGION(name)                                                                                \
-    static const struct op *name(uint8_t *warp, const uint8_t *ops, const struct native_host *host, \
-                                 uint32_t number)
+#define REGION(name) static const struct op *name(uint8_t *warp, const uint8_t *ops, uint32_t number)
 
 /* `spare` is for the operands of functions that take rows. */
 #define REGION_VARIABLES(spare_rows)                                    \
