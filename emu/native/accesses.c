@@ -6,6 +6,10 @@
 #include "emu/native/generator.h"
 
 enum { WIDEST_ACCESS = 16, SIZE_CLASSES = 5 };
+
+/* A check in line takes the compiler as long as a dozen other instructions. */
+enum { MOST_CHECKS_IN_LINE = 72 };
+
 enum address_form { FORM_SHARED, FORM_WIDE, FORM_INDEXED, FORM_NONE };
 
 static const char *const form_names[] = {"FORM_SHARED", "FORM_WIDE", "FORM_INDEXED"};
@@ -45,10 +49,25 @@ struct access_site {
     const struct insn *insn;
     enum address_form form;
     struct value *word;
-    uint32_t words, cache, event_op;
+    uint32_t words, cache;
     bool stores, in_loop, has_event;
-    struct name kind;
+    bool is_inline;
+    struct name kind, arguments; /* the latter as SITE_PARAMETERS */
 };
+
+/* Defines a function of prelude/gathers.h for this kind of access, once. */
+static struct name helper_for(struct generator *g, const struct access_site *site, enum helper helper)
+{
+    static const char *const names[] = {"ELEMENT", "RUN", "MATCHED", "ACCESS"};
+    const uint32_t size_class = (uint32_t)__builtin_ctz(site->insn->access.size);
+    const uint32_t number =
+        ((site->form * 2 + site->stores) * 2 + site->has_event) * SIZE_CLASSES + size_class;
+    const struct name name = name_printf("%s_%u", names[helper], number);
+    if (!(g->defined_helpers[helper] >> number & 1))
+        text_printf(&g->helpers, "DEFINE_%s(%s, %s)\n", names[helper], name.text, site->kind.text);
+    g->defined_helpers[helper] |= 1ull << number;
+    return name;
+}
 
 static void access_element(struct generator *g, const struct access_site *site)
 {
@@ -56,8 +75,11 @@ static void access_element(struct generator *g, const struct access_site *site)
     const uint32_t size = insn->access.size;
     const struct name word = scalar_of(g, site->word), high = scalar_of(g, insn->sources[SOURCE_HIGH]);
     const struct name bytes =
-        new_scalar(g, "uint8_t *", "reach_element(%s, SITE(%u, %u), %s, %s, %u)", site->kind.text,
-                   site->cache, site->event_op, word.text, high.text, scale_of(insn));
+        site->is_inline
+            ? new_scalar(g, "uint8_t *", "reach_element(%s, SITE(%s), %s, %s, %u)", site->kind.text,
+                         site->arguments.text, word.text, high.text, scale_of(insn))
+            : new_scalar(g, "uint8_t *", "%s(%s, %s, %s)", helper_for(g, site, ELEMENT_HELPER).text,
+                         site->arguments.text, word.text, high.text);
     emit_side_exit(g, "!%s", bytes.text);
     if (site->stores) {
         const struct name data = rows_of(g, &insn->sources[SOURCE_DATA], site->words);
@@ -80,8 +102,8 @@ static struct name lanes_in_other_4_gib(struct generator *g, const struct access
     if (site->form != FORM_WIDE)
         return name_printf("0");
     const struct name high = vector_of(g, site->insn->sources[SOURCE_HIGH]);
-    return lanes_of(g,
-                    new_vector(g, "%s != FIELD(uint32_t, caches, %u + CACHE_HIGH)", high.text, site->cache));
+    return lanes_by(g, "lanes_differing(%s, splat(FIELD(uint32_t, caches, %u + CACHE_HIGH)), #)", high.text,
+                    site->cache);
 }
 
 static void access_run(struct generator *g, const struct access_site *site)
@@ -89,8 +111,12 @@ static void access_run(struct generator *g, const struct access_site *site)
     const struct insn *insn = site->insn;
     const struct name word = scalar_of(g, site->word), strays = lanes_in_other_4_gib(g, site);
     const struct name bytes =
-        new_scalar(g, "uint8_t *", "UNLIKELY(%s & active) ? 0 : reach_run(%s, SITE(%u, %u), %s, %d)",
-                   strays.text, site->kind.text, site->cache, site->event_op, word.text, site->in_loop);
+        site->is_inline
+            ? new_scalar(g, "uint8_t *", "UNLIKELY(%s & active) ? 0 : reach_run(%s, SITE(%s), %s, %d)",
+                         strays.text, site->kind.text, site->arguments.text, word.text, site->in_loop)
+            : new_scalar(g, "uint8_t *", "UNLIKELY(%s & active) ? 0 : %s(%s, %s, %d)", strays.text,
+                         helper_for(g, site, RUN_HELPER).text, site->arguments.text, word.text,
+                         site->in_loop);
     emit_side_exit(g, "!%s", bytes.text);
     const struct name rows = name_printf("rows%u", ++g->names);
     emit(g, "u32v %s[%u * CHUNKS];\n", rows.text, site->words);
@@ -101,17 +127,6 @@ static void access_run(struct generator *g, const struct access_site *site)
     emit(g, "%s_run(%s, %s, active, %u, spare);\n", site->stores ? "write" : "read", rows.text, bytes.text,
          insn->access.size);
     define_loaded(g, rows);
-}
-
-static struct name helper_for(struct generator *g, const struct access_site *site)
-{
-    const uint32_t size_class = (uint32_t)__builtin_ctz(site->insn->access.size);
-    const uint32_t number =
-        ((site->form * 2 + site->stores) * 2 + site->has_event) * SIZE_CLASSES + size_class;
-    if (!(g->defined_helpers >> number & 1))
-        text_printf(&g->helpers, "DEFINE_ACCESS(access_%u, %s)\n", number, site->kind.text);
-    g->defined_helpers |= 1ull << number;
-    return name_printf("access_%u", number);
 }
 
 static bool writes_to(const struct insn *insn, const struct value *value)
@@ -167,17 +182,33 @@ static void access_any(struct generator *g, const struct access_site *site)
         !site->stores && site->word->kind != VALUE_FIXED && insn->sources[SOURCE_HIGH]->kind != VALUE_FIXED;
     const uint32_t match = may_share ? share_match(g, site, words, highs) : 0;
     const struct name loaded = name_printf("rows%u", ++g->names);
-    if (match)
-        emit(g, "u32v %s[%u * CHUNKS];\nif (UNLIKELY(!load_matched(%s, SITE(%u, %u), m%u, %u, %s))) {\n",
-             loaded.text, site->words, site->kind.text, site->cache, site->event_op, match, scale_of(insn),
+    struct text is_refused = {0};
+    if (match && site->is_inline)
+        emit(g, "u32v %s[%u * CHUNKS];\nif (UNLIKELY(!load_matched(%s, SITE(%s), m%u, %u, %s))) {\n",
+             loaded.text, site->words, site->kind.text, site->arguments.text, match, scale_of(insn),
              loaded.text);
-    emit_side_exit(g, "!%s(warp, caches + %u, active, %s, %s, %s, OP(%u))", helper_for(g, site).text,
-                   site->cache, words.text, highs.text, rows.text, site->event_op);
-    if (match) {
+    else if (match)
+        text_printf(&is_refused, "!%s(%s, &m%u, %s) && ", helper_for(g, site, MATCHED_HELPER).text,
+                    site->arguments.text, match, rows.text);
+    emit_side_exit(g, "%s!%s(%s, %s, %s, %s)", text_string(&is_refused), helper_for(g, site, ANY_HELPER).text,
+                   site->arguments.text, words.text, highs.text, rows.text);
+    text_free(&is_refused);
+    if (match && site->is_inline) {
         emit(g, "EACH_IN(k, %u * CHUNKS) %s[k] = %s[k];\n}\n", site->words, loaded.text, rows.text);
         rows = loaded;
     }
     define_loaded(g, rows);
+}
+
+void count_accesses(struct generator *g)
+{
+    const struct emu_kernel *kernel = g->plan.kernel;
+    for (uint32_t i = 0; i < kernel->op_count; i++) {
+        const struct op *op = &kernel->ops[i];
+        const bool is_counted = op->insn && is_access(op->insn) && op->insn->principal_op == i;
+        g->access_count += is_counted;
+        g->accesses_in_loops += is_counted && op->access.in_loop;
+    }
 }
 
 void write_access(struct generator *g, const struct step *step)
@@ -194,7 +225,9 @@ void write_access(struct generator *g, const struct step *step)
         .word = varying_word_of(insn),
         .words = (insn->access.size + 3) / 4,
         .cache = op->access.bounds_cache,
-        .event_op = event_op,
+        .is_inline = !has_event && (op->access.in_loop || g->access_count <= MOST_CHECKS_IN_LINE / 4) &&
+                     g->accesses_in_loops <= MOST_CHECKS_IN_LINE,
+        .arguments = name_printf("warp, caches + %u, OP(%u), active", op->access.bounds_cache, event_op),
         .has_event = has_event,
         .stores = stores,
         .in_loop = op->access.in_loop,

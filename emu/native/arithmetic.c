@@ -95,6 +95,7 @@ static struct name meaning_of(struct generator *g, const struct insn *insn, char
     case 'x' ... 'z': return float_of(g, insn, (uint32_t)(letter - 'x'));
     case 'X' ... 'Z': return doubles_of(g, operand_of(insn, (uint32_t)(letter - 'X')), half);
     case '1' ... '2': return doubles_of(g, insn->sources, letter == '2');
+    case 'p': return scalar_of(g, insn->sources[2]);
     case 'h': return name_printf("%u", half);
     case 'r': return name_printf("%s", rounding_of(ptx));
     case 'm': return name_printf("%u", half_mode_of(ptx));
@@ -214,12 +215,31 @@ static struct name compare_pairs(struct generator *g, const struct insn *insn)
     }
 }
 
+/* AVX-512 compares into bits. The tables give its number for each set of relations. */
+static struct name compare_into_bits(struct generator *g, const struct insn *insn)
+{
+    static const uint8_t of_integers[] = {[1] = 1, 0, 2, 6, 4, 5};
+    static const uint8_t of_floats[] = {11, 1, 0, 2, 14, 12, 13, 7, 3, 9, 8, 10, 6, 4, 5, 15};
+    const uint32_t relations = insn->ptx.modifiers.relations;
+    const bool is_float = ptx_type_class(insn->ptx.type) == PTX_FLOAT;
+    const struct name a = meaning_of(g, insn, is_float ? 'x' : 'a', AS_VECTORS);
+    const struct name b = meaning_of(g, insn, is_float ? 'y' : 'b', AS_VECTORS);
+    return lanes_by(g, "%s_LANES(%s, %u, %s, #)",
+                    is_float                    ? "FLOAT"
+                    : is_signed(insn->ptx.type) ? "SIGNED"
+                                                : "UNSIGNED",
+                    a.text, is_float ? of_floats[relations] : of_integers[relations & ~PTX_UNORDERED],
+                    b.text);
+}
+
 static void write_comparison(struct generator *g, const struct insn *insn)
 {
     const enum ptx_type type = insn->ptx.type;
     const uint32_t relations = insn->ptx.modifiers.relations;
     struct held truth = {0};
-    if (type == PTX_F64) {
+    if (g->target.chunk_lanes == 16 && !insn->wide_operands && !gives_uniform(g, insn)) {
+        truth.scalar = compare_into_bits(g, insn);
+    } else if (type == PTX_F64) {
         const struct name pattern = relation_between("$X", "$Y", relations, true);
         const struct name first = evaluate(g, insn, pattern.text, AS_VECTORS);
         truth.vector =

@@ -33,6 +33,7 @@ static const struct native_form forms[] = {
     BOTH(or, T(B32), "$a | $b"),
     BOTH(xor, T(B32), "$a ^ $b"),
     BOTH(not, T(B32), "~$a"),
+    WORD(selp, T(B32), "in_lanes($p, #, $a, $b)", .scalar = "$c ? $a : $b", .needs_avx512 = true),
     WORD(selp, T(B32), "where($c, $a, $b)", .scalar = "$c ? $a : $b"),
     WORD(mul_hi, T(S32), "multiply_high($a, $b, true)", .scalar = "(int64_t)(int32_t)$a * (int32_t)$b >> 32"),
     WORD(mul_hi, T(U32), "multiply_high($a, $b, false)", .scalar = "$A * $B >> 32"),

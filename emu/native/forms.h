@@ -7,6 +7,7 @@
 /* In an expression, a letter after $ stands for a source:
  *
  *   a to f    a word, in order, or a predicate's truths. In a scalar expression, a base or a predicate's bits
+ *   p         the bits of the third source, which is a predicate
  *   x, y, z   an operand as f32v: flushed if the instruction says .ftz, and widened if it is a half
  *   X, Y, Z   an operand as f64v. The expression is then made twice, for each half of a chunk
  *   1, 2      the first operand as f64v, by half

@@ -70,6 +70,7 @@ static void append_prelude(struct text *out)
 static bool write_routines(struct generator *g, struct text *entries)
 {
     const struct emu_kernel *kernel = g->plan.kernel;
+    count_accesses(g);
     plan_invariant_shapes(&g->plan);
     for (size_t i = 0; i < kernel->routines.count; i++) {
         if (!kernel->routines.items[i]->blocks.count)

@@ -43,12 +43,15 @@ struct shared_match {
     uint32_t name;
 };
 
+enum helper { ELEMENT_HELPER, RUN_HELPER, MATCHED_HELPER, ANY_HELPER, HELPER_KINDS };
+
 struct generator {
     struct native_target target;
     struct plan plan;
     struct text *out;
     struct text helpers; /* definitions that go before all functions */
-    uint64_t defined_helpers;
+    uint64_t defined_helpers[HELPER_KINDS];
+    uint32_t access_count, accesses_in_loops;
     ARRAY(uint32_t) stops; /* the ops that follow calls */
 
     const struct segment *segment;
@@ -75,7 +78,8 @@ struct name name_printf(const char *format, ...) __attribute__((format(printf, 1
 struct name new_scalar(struct generator *g, const char *type, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 struct name new_vector(struct generator *g, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* A bit for each lane of a truth. */
+/* A bit for each lane: from an expression that gives those of a chunk, or from a truth. */
+struct name lanes_by(struct generator *g, const char *format, ...) __attribute__((format(printf, 2, 3)));
 struct name lanes_of(struct generator *g, struct name truth);
 struct name first_chunk(struct name vector);
 
@@ -106,6 +110,7 @@ enum treatment treatment_of_pure(struct generator *g, const struct insn *insn);
 void write_pure(struct generator *g, const struct insn *insn);
 
 /* accesses.c */
+void count_accesses(struct generator *g);
 enum treatment treatment_of_access(const struct step *step);
 void write_access(struct generator *g, const struct step *step);
 

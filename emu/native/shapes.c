@@ -86,8 +86,8 @@ static struct shape combined(struct plan *plan, enum ptx_opcode opcode, const st
 static struct shape arithmetic_shape(struct plan *plan, const struct insn *insn)
 {
     struct value *const *sources = insn->sources;
-    const struct value *a = sources[0],
-                       *b = sources[insn->source_count > 1 ? 1 + (insn->wide_operands & 1) : 0];
+    const uint32_t second = 1 + (insn->wide_operands & 1);
+    const struct value *a = sources[0], *b = second < insn->source_count ? sources[second] : a;
     const struct shape x = shape_of(plan, a);
     const bool is_shift = b->kind == VALUE_CONSTANT && b->constant < 32, is_word = !insn->wide_operands;
     switch (insn->ptx.opcode) {

@@ -60,13 +60,21 @@ struct name new_vector(struct generator *g, const char *format, ...)
     return name;
 }
 
-struct name lanes_of(struct generator *g, struct name truth)
+struct name lanes_by(struct generator *g, const char *format, ...)
 {
+    struct text expression = {0};
+    FORMAT_INTO(&expression, format);
     const struct name lanes = name_printf("s%u", ++g->names);
     emit(g, "const uint32_t %s = 0", lanes.text);
-    emit_chunks(g, " | lanes_where(%s, #)", truth.text);
+    emit_chunks(g, " | %s", expression.chars);
     emit(g, ";\n");
+    text_free(&expression);
     return lanes;
+}
+
+struct name lanes_of(struct generator *g, struct name truth)
+{
+    return lanes_by(g, "lanes_where(%s, #)", truth.text);
 }
 
 struct name first_chunk(struct name vector)

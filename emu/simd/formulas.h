@@ -91,9 +91,11 @@ INLINE u32v pair_is_less(u32v a, u32v b, u32v c, u32v e, bool is_signed)
 
 INLINE u32v is_nan(u32v a) { return (u32v)((i32v)(a & ~SIGN) > 0x7f800000); }
 
+#ifndef CLASSIFIES_FLOATS
 INLINE u32v flush(u32v a) { return choose((u32v)((a & 0x7f800000) == 0), a & SIGN, a); }
 
 INLINE u32v canonical(f32v a) { return choose((u32v)(a != a), splat(CANONICAL_NAN), (u32v)a); }
+#endif
 
 /* As integers in the same order, with -0 below +0. */
 INLINE u32v sortable(f32v a) { return (u32v)a ^ (u32v)((i32v)a >> 31) >> 1; }

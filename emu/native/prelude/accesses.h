@@ -27,7 +27,7 @@ struct site {
 };
 
 #define KIND(...) ((struct access_kind){__VA_ARGS__})
-#define SITE(cache_offset, number) ((struct site){warp, caches + (cache_offset), OP(number), active})
+#define SITE(...) ((struct site){__VA_ARGS__})
 
 INLINE bool is_unfreed(struct access_kind kind, const uint8_t *cache)
 {
@@ -181,27 +181,27 @@ INLINE void copy_element(void *to, const void *from, uint32_t size)
         __builtin_memcpy(to, from, size);
 }
 
-/* For 32 consecutive elements. */
+/* For a chunk of consecutive elements, and for 32. */
+INLINE void read_chunk(u32v *rows, const uint8_t *bytes, uint32_t size, uint32_t chunk)
+{
+    if (size < 4)
+        rows[chunk] = widen_elements(bytes, size);
+    else if (size == 4)
+        rows[chunk] = *(const unaligned_chunk *)bytes;
+    else
+        words_of_elements(rows, (const unaligned_chunk *)bytes, size, chunk);
+}
+
 INLINE void read_whole_run(u32v *rows, const uint8_t *bytes, uint32_t size)
 {
-    EACH_CHUNK (i) {
-        if (size == 1)
-            rows[i] = __builtin_convertvector(((const u8v *)bytes)[i], u32v);
-        else if (size == 2)
-            rows[i] = __builtin_convertvector(((const u16v *)bytes)[i], u32v);
-        else if (size == 4)
-            rows[i] = ((const unaligned_chunk *)bytes)[i];
-        else
-            words_of_elements(rows, (const unaligned_chunk *)bytes + i * size / 4, size, i);
-    }
+    EACH_CHUNK (i)
+        read_chunk(rows, bytes + i * CHUNK_LANES * size, size, i);
 }
 
 INLINE void write_chunk(uint8_t *bytes, const u32v *rows, uint32_t size, uint32_t chunk)
 {
-    if (size == 1)
-        *(u8v *)bytes = __builtin_convertvector(rows[chunk], u8v);
-    else if (size == 2)
-        *(u16v *)bytes = __builtin_convertvector(rows[chunk], u16v);
+    if (size < 4)
+        narrow_elements(bytes, rows[chunk], size);
     else if (size == 4)
         *(unaligned_chunk *)bytes = rows[chunk];
     else

@@ -203,6 +203,29 @@ INLINE f64v integral_f64(f64v a, enum rounding rounding)
 }
 INLINE f32v convert_from_half(u32v a) { return X86_1(f32v, "vcvtph2ps", X86_1(half_chunk, "vpmovdw", a)); }
 
+/* A comparison gives bits directly. gcc would make a truth of them, and then bits again. */
+enum { X86_EQUAL, X86_UNORDERED = 3, X86_DIFFERENT };
+#define LANES_BY(builtin, chunk, ...) \
+    ((uint32_t)__builtin_ia32_##builtin##512_mask(__VA_ARGS__) << CHUNK_LANES * (chunk))
+#define SIGNED_LANES(a, predicate, b, chunk) LANES_BY(cmpd, chunk, (i32v)(a), (i32v)(b), predicate, 0xffff)
+#define UNSIGNED_LANES(a, predicate, b, chunk) LANES_BY(ucmpd, chunk, (i32v)(a), (i32v)(b), predicate, 0xffff)
+#define FLOAT_LANES(a, predicate, b, chunk) LANES_BY(cmpps, chunk, a, b, predicate, 0xffff, 4)
+
+#define CLASSIFIES_FLOATS
+INLINE u32v flush(u32v a)
+{
+    const uint16_t tiny = __builtin_ia32_cmpd512_mask((i32v)(a & 0x7f800000), (i32v){0}, X86_EQUAL, 0xffff);
+    __asm__("vpandd %1, %0, %0%{%2%}" : "+v"(a) : "v"(splat(0x80000000)), "Yk"(tiny));
+    return a;
+}
+
+INLINE u32v canonical(f32v a)
+{
+    const uint16_t nan = __builtin_ia32_cmpps512_mask(a, a, X86_UNORDERED, 0xffff, 4);
+    __asm__("vmovdqa32 %1, %0%{%2%}" : "+v"(a) : "v"(splat(0x7fffffff)), "Yk"(nan));
+    return (u32v)a;
+}
+
 /* These can round otherwise than the host is set to. */
 #define FMA_ROUNDED(a, b, c, rounding) __builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, 8 | (rounding))
 #define ROUNDED(text, a, b, rounding)                          \
@@ -213,7 +236,8 @@ INLINE f32v convert_from_half(u32v a) { return X86_1(f32v, "vcvtph2ps", X86_1(ha
 /* The bits of a chunk's lanes, at their place in a warp's mask; and back. */
 INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)
 {
-    return (uint32_t)__builtin_ia32_cmpd512_mask((i32v)truth, (i32v){0}, 4, 0xffff) << CHUNK_LANES * chunk;
+    return (uint32_t)__builtin_ia32_cmpd512_mask((i32v)truth, (i32v){0}, X86_DIFFERENT, 0xffff)
+           << CHUNK_LANES * chunk;
 }
 
 INLINE u32v in_lanes(uint32_t lanes, uint32_t chunk, u32v inside, u32v outside)
@@ -351,6 +375,15 @@ INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)
 #endif
 #endif
 
+INLINE uint32_t lanes_differing(u32v a, u32v b, uint32_t chunk)
+{
+#if CHUNK_LANES == 16
+    return UNSIGNED_LANES(a, X86_DIFFERENT, b, chunk);
+#else
+    return lanes_where((u32v)(a != b), chunk);
+#endif
+}
+
 INLINE u32v truth_of(uint32_t lanes, uint32_t chunk) { return in_lanes(lanes, chunk, splat(~0u), splat(0)); }
 
 INLINE u32v multiply_high(u32v a, u32v b, bool is_signed)
@@ -369,5 +402,36 @@ INLINE u32v pick_lane(const u32v row[CHUNKS], u32v index)
     return choose(index << 27, pick(row[2], row[3], index), pick(row[0], row[1], index));
 #else
     BY_ELEMENT(u32v, ((const uint32_t *)row)[index[k]]);
+#endif
+}
+
+/* A chunk of elements of one or two bytes, to and from memory. gcc takes many steps over a conversion. */
+INLINE u32v widen_elements(const uint8_t *from, uint32_t size)
+{
+#if CHUNK_LANES > 4
+    u32v words;
+    if (size == 1)
+        __asm__("vpmovzxbd %1, %0" : "=v"(words) : "m"(*(const u8v *)from));
+    else
+        __asm__("vpmovzxwd %1, %0" : "=v"(words) : "m"(*(const u16v *)from));
+    return words;
+#else
+    return size == 1 ? __builtin_convertvector(*(const u8v *)from, u32v)
+                     : __builtin_convertvector(*(const u16v *)from, u32v);
+#endif
+}
+
+INLINE void narrow_elements(uint8_t *to, u32v words, uint32_t size)
+{
+#if CHUNK_LANES == 16
+    if (size == 1)
+        __asm__("vpmovdb %1, %0" : "=m"(*(u8v *)to) : "v"(words));
+    else
+        __asm__("vpmovdw %1, %0" : "=m"(*(u16v *)to) : "v"(words));
+#else
+    if (size == 1)
+        *(u8v *)to = __builtin_convertvector(__builtin_convertvector(words, u16v), u8v);
+    else
+        *(u16v *)to = __builtin_convertvector(words, u16v);
 #endif
 }

@@ -91,9 +91,9 @@ INLINE struct match match_layout(struct access_kind kind, const uint8_t *cache, 
     uint32_t wrong = 0;
     EACH_CHUNK (i) {
         const u32v apart = words[i] - ((const u32v *)layout->steps)[i];
-        wrong |= lanes_where(kind.form == FORM_WIDE ? (u32v)(((apart ^ least) | (highs[i] ^ high)) != 0)
-                                                    : (u32v)(apart != least),
-                             i);
+        wrong |= lanes_differing(apart, splat(least), i);
+        if (kind.form == FORM_WIDE)
+            wrong |= lanes_differing(highs[i], splat(high), i);
     }
     return (struct match){wrong & lanes ? 0 : layout, least, high};
 }
@@ -157,6 +157,11 @@ INLINE void prefetch_layout(struct access_kind kind, uint8_t *cache, const uint8
 INLINE void load_with_layout(u32v *rows, const uint8_t *bytes, const struct lane_layout *layout,
                              uint32_t size)
 {
+    if (layout->chunks_are_runs && layout->key.lanes == ALL_LANES) {
+        EACH_CHUNK (i)
+            read_chunk(rows, bytes + layout->runs[i], size, i);
+        return;
+    }
     if (CHUNK_LANES > 4 && layout->window_count == 1)
         read_windows(rows, bytes, layout, size, 1);
     else if (CHUNK_LANES > 4 && layout->window_count == 2)
@@ -215,7 +220,9 @@ INLINE bool find_steps(struct access_kind kind, struct site site, const u32v *wo
         if (kind.form == FORM_WIDE)
             wrong |= in_lanes(site.lanes, i, highs[i] ^ CACHE(uint32_t, HIGH), splat(0));
     }
-    return !lanes_where((u32v)(greatest >= CACHE(uint32_t, STEPS)) | (u32v)(wrong != 0), 0) &&
+    const u32v last = splat(CACHE(uint32_t, STEPS) - 1);
+    return CACHE(uint32_t, STEPS) &&
+           !lanes_differing((max_unsigned(greatest, last) ^ last) | wrong, splat(0), 0) &&
            is_unfreed(kind, cache);
 }
 
@@ -313,16 +320,38 @@ INLINE bool access_with_layout(struct access_kind kind, struct site site, const 
 }
 
 /* The generator asks for those that it calls. */
-#define ACCESS_PARAMETERS                                                                            \
-    uint8_t *warp, uint8_t *cache, uint32_t lanes, const u32v *words, const u32v *highs, u32v *rows, \
-        const struct op *op
-#define DEFINE_ACCESS(name, kind)                                                                     \
-    OUT_OF_LINE bool name##_lanes(ACCESS_PARAMETERS)                                                  \
-    {                                                                                                 \
-        return access_lanes(kind, (struct site){warp, cache, op, lanes}, words, highs, rows);         \
-    }                                                                                                 \
-    OUT_OF_LINE bool name(ACCESS_PARAMETERS)                                                          \
-    {                                                                                                 \
-        return access_with_layout(kind, (struct site){warp, cache, op, lanes}, words, highs, rows) || \
-               name##_lanes(warp, cache, lanes, words, highs, rows, op);                              \
+#define SITE_PARAMETERS uint8_t *warp, uint8_t *cache, const struct op *op, uint32_t lanes
+#define ACCESS_PARAMETERS SITE_PARAMETERS, const u32v *words, const u32v *highs, u32v *rows
+#define DEFINE_ACCESS(name, kind)                                                            \
+    OUT_OF_LINE bool name##_lanes(ACCESS_PARAMETERS)                                         \
+    {                                                                                        \
+        return access_lanes(kind, SITE(warp, cache, op, lanes), words, highs, rows);         \
+    }                                                                                        \
+    OUT_OF_LINE bool name(ACCESS_PARAMETERS)                                                 \
+    {                                                                                        \
+        return access_with_layout(kind, SITE(warp, cache, op, lanes), words, highs, rows) || \
+               name##_lanes(warp, cache, op, lanes, words, highs, rows);                     \
+    }
+
+/* For large kernels, and where an event costs a call anyway. */
+#define DEFINE_RUN(name, kind)                                               \
+    OUT_OF_LINE uint8_t *name(SITE_PARAMETERS, uint32_t word, bool in_loop)  \
+    {                                                                        \
+        return reach_run(kind, SITE(warp, cache, op, lanes), word, in_loop); \
+    }
+#define DEFINE_ELEMENT(name, kind)                                                     \
+    OUT_OF_LINE uint8_t *name(SITE_PARAMETERS, uint32_t word, uint32_t high)           \
+    {                                                                                  \
+        const uint32_t scale = kind.form == FORM_INDEXED ? CACHE(uint32_t, SCALE) : 1; \
+        return reach_element(kind, SITE(warp, cache, op, lanes), word, high, scale);   \
+    }
+#define DEFINE_MATCHED(name, kind)                                                               \
+    OUT_OF_LINE bool name(SITE_PARAMETERS, const struct match *match, u32v *rows)                \
+    {                                                                                            \
+        const uint32_t scale = kind.form == FORM_INDEXED ? CACHE(uint32_t, SCALE) : 1;           \
+        const uint8_t *bytes =                                                                   \
+            match->layout ? reach_layout(kind, SITE(warp, cache, op, lanes), *match, scale) : 0; \
+        if (bytes)                                                                               \
+            load_with_layout(rows, bytes, match->layout, kind.size);                             \
+        return bytes;                                                                            \
     }

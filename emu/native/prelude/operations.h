@@ -128,9 +128,9 @@ OUT_OF_LINE void match_words(u32v *result, const u32v *words, uint32_t lanes)
     u32v found[CHUNKS] = {0};
     for (uint32_t rest = lanes, equal; rest; rest &= ~equal) {
         const uint32_t word = ((const uint32_t *)words)[first_lane(rest)];
-        equal = 0;
+        equal = ALL_LANES;
         EACH_CHUNK (i)
-            equal |= lanes_where((u32v)(words[i] == word), i);
+            equal &= ~lanes_differing(words[i], splat(word), i);
         EACH_CHUNK (i)
             found[i] = where((u32v)(words[i] == word), splat(equal & lanes), found[i]);
     }

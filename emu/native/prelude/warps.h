@@ -46,7 +46,7 @@ INLINE uint32_t lanes_off_line(const u32v *row, uint32_t base, uint32_t stride, 
 {
     uint32_t wrong = base & zeros ? ALL_LANES : 0;
     EACH_CHUNK (i)
-        wrong |= lanes_where((u32v)(row[i] != lane_numbers(i) * stride + base), i);
+        wrong |= lanes_differing(row[i], lane_numbers(i) * stride + base, i);
     return wrong;
 }
 
