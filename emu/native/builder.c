@@ -12,7 +12,7 @@ enum { POLL_NS = 4000000, SECOND_NS = 1000000000, MOST_FAILURES = 3 };
 /* A build takes about this long. It starts early but with the lowest priority, so that it gets only cores
  * that nothing else wants. If the kernel runs on for several times as long, the build starts again as an
  * equal. */
-enum { BUILD_NS = 150000000, BUILD_NS_PER_OP = 1500000, WORTH_BUILDING_SHARE = 50, URGENT_MULTIPLE = 3 };
+enum { BUILD_NS = 150000000, BUILD_NS_PER_OP = 3000000, WORTH_BUILDING_SHARE = 100, URGENT_MULTIPLE = 3 };
 
 struct job {
     struct native_variant *variant; /* NULL once withdrawn */

@@ -33,6 +33,7 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("WARP_LIVE", warp, live),
         FIELD("WARP_FUEL", warp, fuel),
         FIELD("WARP_HOST", warp, native_host),
+        FIELD("WARP_MARKS", warp, marks),
         FIELD("WARP_BLOCK", warp, block),
         FIELD("WARP_BOUNDS_CACHES", warp, bounds_caches),
         FIELD("WARP_READY_COUNT", warp, ready_count),

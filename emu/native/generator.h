@@ -12,7 +12,7 @@
 
 /* A C expression. In that of a vector, # stands for the number of a chunk. */
 struct name {
-    char text[56];
+    char text[96];
 };
 
 /* What the segment in hand has of a value. Each form is empty until it is made. */
@@ -113,6 +113,10 @@ void write_pure(struct generator *g, const struct insn *insn);
 void count_accesses(struct generator *g);
 enum treatment treatment_of_access(const struct step *step);
 void write_access(struct generator *g, const struct step *step);
+
+/* locals.c: a load has one side exit, and a store none. */
+bool is_fixed_local(const struct generator *g, const struct insn *insn);
+void write_fixed_local(struct generator *g, const struct insn *insn);
 
 /* collectives.c */
 enum treatment treatment_of_collective(const struct insn *insn);

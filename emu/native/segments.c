@@ -17,6 +17,8 @@ static enum treatment treatment_of(struct generator *g, const struct step *step)
     }
     if (is_pure(insn))
         return treatment_of_pure(g, insn);
+    if (is_access(insn) && is_fixed_local(g, insn))
+        return insn->kind == INSN_LOAD ? WRITTEN_GUARDED : WRITTEN_INLINE;
     if (is_access(insn))
         return treatment_of_access(step);
     if (insn->kind == INSN_UNDEFINED)
@@ -109,6 +111,8 @@ void write_steps(struct generator *g, const struct segment *segment)
             write_calls(g, &steps[i]);
         else if (is_pure(insn))
             write_pure(g, insn);
+        else if (is_access(insn) && is_fixed_local(g, insn))
+            write_fixed_local(g, insn);
         else if (is_access(insn))
             write_access(g, &steps[i]);
         else if (insn->kind == INSN_UNDEFINED)

@@ -7,6 +7,7 @@ target_include_directories(emu_test_support PUBLIC .)
 foreach(topic access_twins bounds collective_twins clocks contraction control decoding definedness integers linear misuse native_programs observers passes random_programs row_order seeds twins warps)
   ptxemu_unit_test(emu_${topic} SOURCES ${topic}.c LIBRARIES emu_test_support)
 endforeach()
+set_tests_properties(emu_native_programs emu_twins PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache)
 ptxemu_unit_test(emu_floats SOURCES floats.c LIBRARIES emu_test_support PkgConfig::MPFR)
 
 add_executable(list_ir list_ir.c)

@@ -57,6 +57,38 @@ INLINE void end_access(uint8_t *warp)
 }
 
 #if FOLLOWS_VALUES
+/* For the marks of eight words of a row: `mark` in the byte of each lane that runs. */
+INLINE uint64_t marks_of_lanes(uint32_t lanes, uint32_t part, uint32_t mark)
+{
+    const uint64_t ones = 0x0101010101010101u;
+    if (LIKELY(lanes == ALL_LANES))
+        return ones * mark;
+    return ((((lanes >> 8 * part & 0xff) * ones & 0x8040201008040201u) + 0x7f * ones) >> 7 & ones) * mark;
+}
+
+INLINE eight_marks *marks_of_row(uint8_t *warp, uint32_t at)
+{
+    return (eight_marks *)mark_of(FIELD(const struct marks *, warp, WARP_MARKS), warp + at);
+}
+
+OUT_OF_LINE bool rows_are_defined(uint8_t *warp, uint32_t at, uint32_t count, uint32_t lanes, uint32_t mark)
+{
+    const eight_marks *marks = marks_of_row(warp, at);
+    uint64_t missing = 0;
+    for (uint32_t row = 0; row < count; row++)
+        EACH_IN (part, 4)
+            missing |= marks_of_lanes(lanes, part, mark) & ~*marks++;
+    return !missing;
+}
+
+OUT_OF_LINE void define_rows(uint8_t *warp, uint32_t at, uint32_t count, uint32_t lanes, uint32_t mark)
+{
+    eight_marks *marks = marks_of_row(warp, at);
+    for (uint32_t row = 0; row < count; row++)
+        EACH_IN (part, 4)
+            *marks++ |= marks_of_lanes(lanes, part, mark);
+}
+
 OUT_OF_LINE bool run_is_defined(const struct marks *marks, const uint8_t *bytes, uint32_t lanes, size_t size)
 {
     return marks_run_defined(marks, bytes, lanes, size);
@@ -117,8 +149,8 @@ INLINE void prefetch_run(struct access_kind kind, uint8_t *cache, const uint8_t 
     if (in_loop)
         CACHE(const uint8_t *, LAST_SEEN) = run;
     const uint8_t *ahead = run + (stride < LONG_STRIDE ? DISTANCE : STRIDES_AHEAD * stride);
-    EACH_IN(line, (32 * kind.size + CACHE_LINE - 1) / CACHE_LINE)
-    __builtin_prefetch(ahead + line * CACHE_LINE);
+    EACH_IN (line, (32 * kind.size + CACHE_LINE - 1) / CACHE_LINE)
+        __builtin_prefetch(ahead + line * CACHE_LINE);
 }
 
 /* The lanes access consecutive elements, and lane 0 would have this word. Gives where that would be; or NULL.
@@ -150,8 +182,7 @@ INLINE void words_of_elements(u32v *rows, const unaligned_chunk *elements, uint3
     }
     const u32v early[] = {evens(elements[0], elements[1]), odds(elements[0], elements[1])};
     const u32v late[] = {evens(elements[2], elements[3]), odds(elements[2], elements[3])};
-    EACH_IN(word, 2)
-    {
+    EACH_IN (word, 2) {
         rows[word * CHUNKS + chunk] = evens(early[word], late[word]);
         rows[(word + 2) * CHUNKS + chunk] = odds(early[word], late[word]);
     }

@@ -96,10 +96,10 @@ INLINE u32v shift_right_signed(u32v a, u32v n)
     return (u32v)((i32v)a >> (i32v)((n | (u32v)(n > 31)) & 31));
 }
 
-#define BY_ELEMENT(type, expression)             \
-    type result;                                 \
-    EACH_IN(k, sizeof result / sizeof result[0]) \
-    result[k] = (expression);                    \
+#define BY_ELEMENT(type, expression)              \
+    type result;                                  \
+    EACH_IN (k, sizeof result / sizeof result[0]) \
+        result[k] = (expression);                 \
     return result
 
 enum rounding { TO_NEAREST, DOWNWARD, UPWARD, TOWARD_ZERO };

@@ -130,8 +130,7 @@ INLINE void read_windows(u32v *rows, const uint8_t *bytes, const struct lane_lay
         const unaligned_chunk *first = (const unaligned_chunk *)(bytes + layout->windows[i]);
         const unaligned_chunk *second = (const unaligned_chunk *)(bytes + layout->second_windows[i]);
         const u32v within = ((const u32v *)layout->within)[i];
-        EACH_IN(word, (size + 3) / 4)
-        {
+        EACH_IN (word, (size + 3) / 4) {
             const u32v index = (within >> 2) + word;
             u32v found = pick(first[0], first[1], index);
             if (count == 2)
@@ -235,8 +234,8 @@ INLINE bool find_steps(struct access_kind kind, struct site site, const u32v *wo
 INLINE uint32_t greatest_of(const union offsets *offsets, uint32_t flipped)
 {
     u32v a = offsets->chunks[0] ^ flipped;
-    EACH_IN(i, CHUNKS - 1)
-    a = max_unsigned(a, offsets->chunks[i + 1] ^ flipped);
+    EACH_IN (i, CHUNKS - 1)
+        a = max_unsigned(a, offsets->chunks[i + 1] ^ flipped);
     if (CHUNK_LANES > 8)
         a = max_unsigned(a, SHUFFLE(a, a, SWAPPED_BY_8));
     if (CHUNK_LANES > 4)

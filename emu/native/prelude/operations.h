@@ -56,8 +56,8 @@ INLINE u32v byte_of(u32v a, uint32_t k, bool is_signed)
 INLINE u32v dot_product(u32v a, u32v b, bool a_is_signed, bool b_is_signed)
 {
     u32v sum = {0};
-    EACH_IN(k, 4)
-    sum += byte_of(a, k, a_is_signed) * byte_of(b, k, b_is_signed);
+    EACH_IN (k, 4)
+        sum += byte_of(a, k, a_is_signed) * byte_of(b, k, b_is_signed);
     return sum;
 }
 
