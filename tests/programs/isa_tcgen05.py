@@ -51,11 +51,16 @@ def descriptor(register, start, mode, leading, stride, more=0):
         cvt.u64.u32 {register}, t0; or.b64 {register}, {register}, {fields:#x};"""
 
 
-def committed(statements, group):
+def committed(statements, group, multicast=None):
     """One thread of the first block issues them, and all wait. The result is in place when this ends."""
-    commit = f"tcgen05.commit.cta_group::{group}.mbarrier::arrive::one.shared::cluster"
-    commit += ".multicast::cluster.b64 [done], both;" if group == 2 else ".b64 [done];"
-    return f""".reg .b16 both; mov.b16 both, 3; mov.u32 t0, %cluster_ctarank; or.b32 t0, t0, thread;
+    opcode = f"tcgen05.commit.cta_group::{group}.mbarrier::arrive::one.shared::cluster"
+    commit = f"{opcode}.b64 [done];"
+    if group == 2 if multicast is None else multicast:
+        commit = f"{opcode}.multicast::cluster.b64 [done], all;"
+    elif group == 2:
+        commit += f"mov.u32 t0, done; mapa.shared::cluster.u32 t0, t0, 1; {opcode}.b64 [t0];"
+    return f""".reg .b16 all; mov.b16 all, {2**group - 1};
+        mov.u32 t0, %cluster_ctarank; or.b32 t0, t0, thread;
         setp.ne.u32 more, t0, 0; @more bra waiting; {statements} {commit}
         waiting: mbarrier.try_wait.parity.shared.b64 more, [done], 0; @!more bra waiting; {AFTER}"""
 

@@ -148,10 +148,10 @@ def shift(block, column):
             block.cells[lane][column : column + 8] = block.cells[lane + 1][column : column + 8]
 
 
-def shift_case(group):
+def shift_case(group, multicast=None):
     blocks = [Block(rank, 32, 0) for rank in range(group)]
     statement = f"tcgen05.shift.cta_group::{group}.down [base+8];"
-    kernel = kernel_of(blocks, committed(statement, group))
+    kernel = kernel_of(blocks, committed(statement, group, multicast))
     for block in blocks:
         shift(block, 8)
     return statement, kernel, b"".join(block.cell_bytes() for block in blocks)
@@ -161,7 +161,7 @@ def test_copies_and_shifts(launch):
     swizzles = cycle([16, 32, 64, 128, 16])
     ways = [(8, 1), (8, 2), (6, 1), (4, 2)]
     cases = [copy_case(shape, bits, group, next(swizzles)) for shape, (bits, group) in product(COPIES, ways)]
-    check(launch, [*cases, shift_case(1), shift_case(2)])
+    check(launch, cases + [shift_case(*way) for way in product([1, 2], [False, True])])
 
 
 TYPE_CODES = {
@@ -477,3 +477,21 @@ def test_no_tag_spills_into_a_descriptor(launch, field):
         careless = replace(kernel, body=kernel.body.replace(masked, field))
         wanted, got = launch([kernel, careless], gpu=gpu, target=target)
         assert got == wanted
+
+
+def test_every_warp_sees_a_phase_that_is_soon_followed_by_the_next(launch):
+    """With no barrier between them, as in CuTe's tutorials. On a card the operation takes long enough."""
+    block = Block(0, 32, 0)
+    once = committed("tcgen05.shift.cta_group::1.down [base+8];", 1)
+    rounds = [f"{{ {once.replace('[done], 0;', f'[done], {n % 2};')} }}" for n in range(3)]
+    kernel = kernel_of([block], "".join(rounds))
+    for _ in rounds:
+        shift(block, 8)
+    check(launch, [("three shifts", kernel, block.cell_bytes())])
+
+
+def test_one_block_of_a_pair_cannot_allocate_alone(launch):
+    body = """.shared .b32 slot; mov.u32 t0, %cluster_ctarank; setp.ne.u32 more, t0, 0; @more ret;
+        tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [slot], 32;"""
+    outcome = launch.unchecked([Kernel(body, bytes(256), 1, 1, cluster=2)], "b200", "sm_100a")
+    assert outcome.errors[0]["kind"] == "deadlock" and "a warp of each must allocate" in outcome.stderr

@@ -1,6 +1,9 @@
 """Mistakes with tensor memory, each a finding that says what to change."""
 
 import pytest
+from conftest import HERE
+
+pytest_plugins = ["gdb_sessions"]
 
 TARGET = "-gencode=arch=compute_100a,code=compute_100a"
 
@@ -80,3 +83,13 @@ def test_races(make, mistake, severity, memory, advice):
 def test_unwritten_values_are_followed_to_the_host(make, mistake, words):
     outcome = make(mistake, "--check", "init")
     assert [error["kind"] for error in outcome.errors] == ["uninitialized"] and words in outcome.stderr
+
+
+def test_gdb_shows_tensor_memory_and_stops_at_a_leak(build, gdb):
+    source = (HERE / "isa/tensor_memory.cu").read_text().splitlines()
+    line = next(n for n, text in enumerate(source, 1) if text.startswith("  out[thread] ="))
+    commands = [f"tbreak tensor_memory.cu:{line}", "run", "print tensor_memory[100][0]@2", "continue"]
+    output = gdb(
+        [build("isa/tensor_memory.cu", TARGET, "-g", "-G"), "leak"], *commands, options=["--gpu", "b200"]
+    )
+    assert "$1 = {17, 17}" in output and "32 columns of tensor memory are never freed" in output, output
