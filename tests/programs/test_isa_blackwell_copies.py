@@ -244,17 +244,17 @@ def test_stores_and_byte_masks(launch):
 def test_each_block_is_run_or_cancelled_once(launch, size):
     """Each adds 1 to its own word and to those of the blocks that it cancels, which it also counts."""
     blocks, multicast = 96, ".multicast::cluster::all" * (size > 1)
-    body = f""".reg .b128 response; .reg .pred leads; .shared .b64 bar;
+    body = f""".reg .b128 response; .reg .pred leads; .shared .b64 bar; .shared .align 16 .b8 reply[16];
         ld.param.u64 to, [input]; mbarrier.init.shared.b64 [bar], 1; fence.mbarrier_init.release.cluster;
         mov.u32 t3, %ctaid.x; mov.u32 t4, %cluster_ctarank; setp.eq.u32 leads, t4, 0; mov.u32 t5, 0;
     work:
         mad.wide.u32 w1, t3, 4, to; red.add.u32 [w1], 1;
         mbarrier.arrive.expect_tx.shared.b64 _, [bar], 16; fence.proxy.async; {CLUSTER_SYNC}
         @!leads bra waiting;
-        clusterlaunchcontrol.try_cancel.async.shared::cta.{COUNTED}{multicast}.b128 [image], [bar];
+        clusterlaunchcontrol.try_cancel.async.shared::cta.{COUNTED}{multicast}.b128 [reply], [bar];
     waiting:
         mbarrier.try_wait.parity.shared.b64 more, [bar], t5; @!more bra waiting;
-        xor.b32 t5, t5, 1; ld.shared.b128 response, [image];
+        xor.b32 t5, t5, 1; ld.shared.b128 response, [reply];
         clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 more, response;
         @!more ret;
         clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {{t3, t6, t7, _}}, response;
@@ -265,7 +265,7 @@ def test_each_block_is_run_or_cancelled_once(launch, size):
         add.u32 t3, t3, t6; add.u32 t3, t3, t7; add.u32 t3, t3, t9; add.u32 t3, t3, t10;
         red.add.u32 [to+{4 * blocks}], 1;
         bra work;"""
-    kernel = Kernel(body, bytes(16 * blocks), 0, 1, 16, threads=1, cluster=size, returns_input=True)
+    kernel = Kernel(body, bytes(16 * blocks), 4, 1, threads=1, cluster=size, returns_input=True)
     [output] = launch([kernel], gpu="b200", target="sm_100a", assemble=True)
     counts = words_of(output[4 * blocks :])
     assert counts[:blocks] == [1] * blocks

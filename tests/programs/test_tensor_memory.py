@@ -22,11 +22,11 @@ def test_the_right_program_is_clean(make, mistake):
 
 @pytest.mark.parametrize(("mistake", "stale"), [("no_wait", "1"), ("no_commit_or_wait", "1")])
 def test_a_result_is_not_there_until_it_is_waited_for(make, mistake, stale):
-    assert make(mistake).stdout.split()[0] == stale
+    assert make(mistake, "--check", "memory,sync").stdout.split()[0] == stale
 
 
 def test_a_store_is_not_there_until_it_is_waited_for(make):
-    assert make("no_store_wait").stdout.split()[0] != "17"
+    assert make("no_store_wait", "--check", "memory,sync").stdout.split()[0] != "17"
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,8 @@ def test_a_store_is_not_there_until_it_is_waited_for(make):
         ("wrong_shape", "trap", "M (bits 24 to 28, in units of 16) must be 64 or 128"),
     ],
 )
-def test_mistakes_that_need_no_option(make, mistake, kind, advice):
-    outcome = make(mistake)
+def test_mistakes_that_the_engine_finds(make, mistake, kind, advice):
+    outcome = make(mistake, "--check", "memory,sync")
     assert [error["kind"] for error in outcome.errors][:1] == [kind] and advice in outcome.stderr
 
 
