@@ -4,7 +4,7 @@
 #include <string.h>
 
 struct block_copy {
-    uint8_t *bytes; /* the block, its shared memory and its warps, which lie together */
+    uint8_t *bytes; /* the block, its shared memory, its warps and their marks, which lie together */
     size_t size;
     struct lane_stack *stacks[MAX_WARPS];
 };
@@ -86,6 +86,8 @@ static void copy_cluster(struct cluster *to, const struct cluster *from)
 static void take_block(struct block_copy *copy, const struct block *block)
 {
     const uint8_t *end = (uint8_t *)block->warps[block->warp_count - 1] + block->launch->kernel->warp_bytes;
+    const struct marks *marks = block->warps[0]->marks;
+    end = marks ? (const uint8_t *)mark_of(marks, end) : end;
     copy->size = (size_t)(end - (const uint8_t *)block);
     copy->bytes = memcpy(must_realloc(NULL, copy->size, 1), block, copy->size);
     for (uint32_t i = 0; i < block->warp_count; i++) {
@@ -97,14 +99,20 @@ static void take_block(struct block_copy *copy, const struct block *block)
     }
 }
 
+/* The init check's shadows of registers are not kept, so every register then counts as having a value. */
 static void restore_block(struct block *block, const struct block_copy *copy)
 {
+    struct warp_shadow *shadows[MAX_WARPS] = {0};
     struct lane_stack *stacks[MAX_WARPS] = {0};
-    for (uint32_t i = 0; i < block->warp_count; i++)
+    for (uint32_t i = 0; i < block->warp_count; i++) {
         stacks[i] = block->warps[i]->stacks;
+        shadows[i] = block->warps[i]->shadow;
+    }
     memcpy(block, copy->bytes, copy->size);
     for (uint32_t i = 0; i < block->warp_count; i++) {
         block->warps[i]->stacks = stacks[i];
+        block->warps[i]->shadow = shadows[i];
+        block->warps[i]->shadowed = false;
         for (uint32_t lane = 0; stacks[i] && lane < WARP_SIZE; lane++)
             copy_lane_stack(&stacks[i][lane],
                             copy->stacks[i] ? &copy->stacks[i][lane] : &(struct lane_stack){0});

@@ -6,6 +6,7 @@
 #include "emu/compile/compiler.h"
 #include "emu/isa/async/transfer.h"
 #include "emu/memory/diagnosis.h"
+#include "emu/memory/marks.h"
 #include "emu/sched/cluster.h"
 #include "emu/state/lane_stack.h"
 #include "emu/state/tensor_memory.h"

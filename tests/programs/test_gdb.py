@@ -230,6 +230,22 @@ def test_going_back_finds_who_wrote_a_value(gdb, tour):
     )
 
 
+def test_a_history_that_starts_inside_a_block_replays_without_findings(gdb, tour):
+    output = follow(
+        gdb,
+        [tour, "exchange"],
+        (f"tbreak {place('mirror')}",),
+        ("run",),
+        ("set var tile[63] = 7",),
+        (f"tbreak {place('fill')} if blockIdx.x == 2",),
+        ("continue", "block (2,0,0)"),
+        ("reverse-continue", "history", "@mirror"),
+        ("print tile[62]@2", "{62, 7}"),
+        ("continue", "cudaSuccess: 1063 2009", "exited normally"),
+    )
+    assert "ptxemu: error" not in output
+
+
 def test_a_fault_stops_on_its_line_with_the_state_intact(gdb, tour):
     output = follow(
         gdb,
