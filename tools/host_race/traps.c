@@ -72,7 +72,8 @@ struct step {
 
 static struct {
     struct trap_listener listener;
-    bool has_owner; /* whose signals and system calls we have, even if the pages are open again */
+    _Atomic pthread_t
+        owner; /* whose signals and system calls we have, even if the pages are open again; or 0 */
     bool is_on;
     struct sigaction programs[COUNT_OF(signals)];
     ARRAY(struct watched_range) ranges;
@@ -81,14 +82,13 @@ static struct {
     volatile char selector;
 } watch;
 
-/* Read in signal handlers, where the first use of another kind of thread-local could call malloc. */
-static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_owner;
-
-bool traps_are_own(void) { return is_owner; }
+/* Not a thread-local: its first use in a signal handler could call malloc, and the kind that does not would
+ * keep libptxemu from being opened with dlopen. */
+bool traps_are_own(void) { return pthread_equal(watch.owner, pthread_self()); }
 
 void traps_let_calls_through(void)
 {
-    if (is_owner)
+    if (traps_are_own())
         watch.selector = SYSCALL_DISPATCH_FILTER_ALLOW;
 }
 
@@ -202,7 +202,7 @@ static void set_trap_flag(ucontext_t *context)
 
 static void clear_trap_flag(ucontext_t *context)
 {
-    if (!is_owner || !watch.step.is_under_way)
+    if (!traps_are_own() || !watch.step.is_under_way)
         return;
     watch.step.is_under_way = false;
     memcpy(&context->uc_sigmask, &watch.step.programs_mask, KERNEL_MASK_BYTES);
@@ -243,11 +243,11 @@ void traps_stop(void)
 {
     traps_let_calls_through();
     open_pages();
-    if (!is_owner)
+    if (!traps_are_own())
         return;
     prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
     restore_handlers();
-    is_owner = watch.has_owner = false;
+    watch.owner = 0;
 }
 
 static void lapse(ucontext_t *context, bool is_fatal)
@@ -265,9 +265,9 @@ static void on_fault(const siginfo_t *info, ucontext_t *context)
 {
     const uint64_t address = (uintptr_t)info->si_addr;
     const struct buffer *buffer = info->si_code == SEGV_ACCERR ? live_buffer_at(address) : NULL;
-    if (!is_owner && !buffer)
+    if (!traps_are_own() && !buffer)
         restore_handlers();
-    if (!is_owner || !buffer || !range_at(buffer->is.start) || !may_trap_again() ||
+    if (!traps_are_own() || !buffer || !range_at(buffer->is.start) || !may_trap_again() ||
         watch.step.page_count == MOST_STEPPED_PAGES) {
         lapse(context, !buffer);
         return;
@@ -346,7 +346,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     pthread_mutex_lock(watch.listener.lock);
     if (number == SIGSEGV && info->si_code > 0) {
         on_fault(info, context);
-    } else if (number == SIGTRAP && is_owner && info->si_code == TRAP_TRACE) {
+    } else if (number == SIGTRAP && traps_are_own() && info->si_code == TRAP_TRACE) {
         on_step(context);
     } else if (number == SIGSYS && info->si_code == SENT_BY_DISPATCH) {
         on_system_call(context);
@@ -356,7 +356,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
         raise(number);
     }
     pthread_mutex_unlock(watch.listener.lock);
-    if (is_owner)
+    if (traps_are_own())
         watch.selector = selector;
     errno = saved_errno;
 }
@@ -401,11 +401,12 @@ static bool take_signals_and_calls(void)
 bool traps_start(const struct trap_listener *listener)
 {
     watch.listener = *listener;
-    if (!watch.is_on || !is_owner) {
+    if (!watch.is_on || !traps_are_own()) {
         traps_stop();
-        if (watch.has_owner || !emu_runs_alone() || !signals_can_be_delivered() || !take_signals_and_calls())
+        if (watch.owner || !emu_runs_alone() || !signals_can_be_delivered() || !take_signals_and_calls())
             return false;
-        is_owner = watch.has_owner = watch.is_on = true;
+        watch.owner = pthread_self();
+        watch.is_on = true;
     }
     watch.last_trap =
         watch.traps + (watch.traps < TRAPS_BEFORE_THRIFT ? TRAPS_OF_A_WATCH : TRAPS_OF_A_THRIFTY_WATCH);
@@ -414,7 +415,7 @@ bool traps_start(const struct trap_listener *listener)
 
 void traps_catch_calls(void)
 {
-    if (is_owner)
+    if (traps_are_own())
         watch.selector = SYSCALL_DISPATCH_FILTER_BLOCK;
 }
 
