@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/common/cards.h"
 #include "cli/common/commands.h"
+#include "cli/common/compile.h"
 #include "cli/common/complain.h"
 #include "cli/common/help.h"
 #include "cli/complete/complete.h"
@@ -25,6 +27,17 @@ static int complain_of_unknown(const char *word)
     return STATUS_WRONG_CALL;
 }
 
+/* For the Python API. The words are GPU SOURCE OUTPUT [NVCC_FLAG...], and an empty GPU is the default. */
+static int compile_for_card(char **words)
+{
+    card_list cards = {0};
+    const bool compiled =
+        cards_open_one(*words[0] ? words[0] : default_settings.gpu, &cards) &&
+        compile_cuda(words[1], words[2], cards.items[0]->compute_capability, (const char *const *)words + 3);
+    cards_close(&cards);
+    return compiled ? EXIT_SUCCESS : STATUS_WRONG_CALL;
+}
+
 static int dispatch(int argc, char **argv)
 {
     if (argc > 0 && strcmp(basename(argv[0]), "ptxemu-gdb") == 0)
@@ -37,6 +50,8 @@ static int dispatch(int argc, char **argv)
     const char *word = argv[1];
     if (command_named(word))
         return command_main(command_named(word), argc - 1, argv + 1);
+    if (strcmp(word, "__compile") == 0 && argc >= 5)
+        return compile_for_card(argv + 2);
     if (is_help_flag(word))
         print_overview(HELP_AS_TEXT);
     else if (strcmp(word, "--version") == 0)

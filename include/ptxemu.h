@@ -5,7 +5,7 @@
  * turns, and different devices share nothing. The library reads no PTXEMU_* variable and prints no finding.
  *
  * Later releases with this soname only add: functions, statuses, options, and members at the end of
- * ptxemu_shape and ptxemu_finding. */
+ * ptxemu_shape, ptxemu_parameter and ptxemu_finding. */
 #ifndef PTXEMU_H
 #define PTXEMU_H
 
@@ -76,6 +76,25 @@ void ptxemu_module_unload(ptxemu_module *module);
 /* By its mangled name, or by enough of its C++ name to tell it from the others: "scale", "sum<float>",
  * "add(int*, int)". Finding a kernel again gives the same handle. */
 ptxemu_status ptxemu_module_kernel(ptxemu_module *module, const char *name, ptxemu_kernel **kernel);
+
+typedef enum ptxemu_parameter_form {
+    PTXEMU_PARAMETER_POINTER = 0,
+    PTXEMU_PARAMETER_NUMBER = 1,
+    PTXEMU_PARAMETER_STRUCT = 2,
+    /* All that PTX says, where the kernel's name is not mangled: */
+    PTXEMU_PARAMETER_INTEGER = 3, /* of either sign; with 8 bytes, perhaps a pointer */
+    PTXEMU_PARAMETER_BITS = 4     /* anything of its size */
+} ptxemu_parameter_form;
+
+typedef struct ptxemu_parameter {
+    const char *spelling; /* "float const*" or ".u64" */
+    const char *type;     /* "f32", "i8", ...: of the number, or what it points to or consists of; or "" */
+    size_t size;
+    ptxemu_parameter_form form;
+} ptxemu_parameter;
+
+/* NULL past the last. It lasts as long as the module. */
+const ptxemu_parameter *ptxemu_kernel_parameter(ptxemu_kernel *kernel, size_t index);
 
 /* A __device__ or __constant__ variable, by its mangled or its C++ name. `size` may be NULL. */
 ptxemu_status ptxemu_module_variable(ptxemu_module *module, const char *name, ptxemu_address *address,

@@ -18,7 +18,7 @@ set_target_properties(ptxemu_library PROPERTIES
   OUTPUT_NAME ptxemu
   EXPORT_NAME ptxemu
   SOVERSION 1
-  VERSION 1.0.0
+  VERSION 1.1.0
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LINK_DEPENDS ${exports})
 install(TARGETS ptxemu_library EXPORT ptxemu LIBRARY DESTINATION lib)

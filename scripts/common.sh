@@ -31,18 +31,20 @@ quietly() {
     return $status
 }
 
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+
 # Installs those of the named Debian packages that are missing.
 install_packages() {
     if ! command -v apt-get >/dev/null; then
         echo "This is not Debian or Ubuntu; going on as if the equivalents of these were installed: $*" >&2
         return
     fi
-    local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
+    local package missing=()
     for package in "$@"; do
         [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
-    ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
     "${as_root[@]}" apt-get update -qq
     quietly "Installing ${missing[*]}" "${as_root[@]}" apt-get install -qq --no-install-recommends "${missing[@]}"
 }

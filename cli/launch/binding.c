@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/launch/signature.h"
+#include "library/signature.h"
 
 enum { POINTER_BYTES = 8 };
 

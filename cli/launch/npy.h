@@ -2,8 +2,8 @@
 #ifndef CLI_LAUNCH_NPY_H
 #define CLI_LAUNCH_NPY_H
 
-#include "cli/launch/number.h"
 #include "cli/launch/shape.h"
+#include "library/number.h"
 
 /* A complex array is one of floats, with a last axis of 2. */
 struct npy_array {

@@ -3,8 +3,8 @@
 #define CLI_LAUNCH_NUMBER_TABLE_H
 
 #include "base/alloc.h"
-#include "cli/launch/number.h"
 #include "cli/launch/shape.h"
+#include "library/number.h"
 
 typedef ARRAY(number) number_list;
 

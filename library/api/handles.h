@@ -38,6 +38,7 @@ struct ptxemu_kernel {
     ptxemu_module *module;
     struct emu_kernel *code;
     struct kernel_usage usage;
+    const ptxemu_parameter *parameters;
 };
 
 /* Sets the thread's last error, less any final newline, and returns the status. */

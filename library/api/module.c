@@ -5,6 +5,7 @@
 #include "base/mapped_file.h"
 #include "library/api/handles.h"
 #include "library/kernel_name.h"
+#include "library/signature.h"
 
 void module_release(ptxemu_module *module)
 {
@@ -105,6 +106,23 @@ void ptxemu_module_unload(ptxemu_module *module)
     device_leave(device, PTXEMU_OK);
 }
 
+static const ptxemu_parameter *describe_parameters(struct arena *arena, const struct ptx_function *function)
+{
+    static const ptxemu_parameter_form forms[] = {
+        [PARAMETER_POINTER] = PTXEMU_PARAMETER_POINTER, [PARAMETER_NUMBER] = PTXEMU_PARAMETER_NUMBER,
+        [PARAMETER_STRUCT] = PTXEMU_PARAMETER_STRUCT,   [PARAMETER_INTEGER] = PTXEMU_PARAMETER_INTEGER,
+        [PARAMETER_BITS] = PTXEMU_PARAMETER_BITS,
+    };
+    const struct parameter *known = signature_read(arena, function);
+    ptxemu_parameter *parameters = ARENA_NEW(arena, ptxemu_parameter, function->parameter_count);
+    for (uint32_t i = 0; i < function->parameter_count; i++)
+        parameters[i] = (ptxemu_parameter){.spelling = known[i].spelling,
+                                           .type = known[i].type ? known[i].type->name : "",
+                                           .size = known[i].variable->size,
+                                           .form = forms[known[i].form]};
+    return parameters;
+}
+
 static ptxemu_status decode(ptxemu_module *module, const char *symbol, ptxemu_kernel **kernel)
 {
     *kernel = map_get(&module->kernels, symbol, strlen(symbol));
@@ -116,7 +134,10 @@ static ptxemu_status decode(ptxemu_module *module, const char *symbol, ptxemu_ke
         return fail_as_found(module->device,
                              status == EMU_UNSUPPORTED ? PTXEMU_UNSUPPORTED : PTXEMU_INVALID_CODE);
     *kernel = ARENA_NEW(&module->arena, ptxemu_kernel, 1);
-    **kernel = (ptxemu_kernel){.module = module, .code = code};
+    **kernel =
+        (ptxemu_kernel){.module = module,
+                        .code = code,
+                        .parameters = describe_parameters(&module->arena, emu_kernel_info(code)->function)};
     map_put(&module->kernels, symbol, strlen(symbol), *kernel);
     return PTXEMU_OK;
 }
@@ -146,6 +167,12 @@ ptxemu_status ptxemu_module_kernel(ptxemu_module *module, const char *name, ptxe
     NEED(module);
     NEED(name);
     return ON_DEVICE(module->device, find_kernel(module, name, kernel));
+}
+
+const ptxemu_parameter *ptxemu_kernel_parameter(ptxemu_kernel *kernel, size_t index)
+{
+    const bool exists = kernel && index < emu_kernel_info(kernel->code)->function->parameter_count;
+    return exists ? &kernel->parameters[index] : NULL;
 }
 
 static ptxemu_status find_variable(const ptxemu_module *module, const char *name, struct emu_buffer *buffer)

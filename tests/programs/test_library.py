@@ -17,7 +17,8 @@ def test_exports_what_the_header_declares(build_dir):
     library = build_dir / "lib/libptxemu.so"
     declared = re.findall(r"^\w.*\b(ptxemu_\w+)\(", HEADER.read_text(), re.MULTILINE)
     exported = output_of("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
-    assert sorted(exported) == sorted(["PTXEMU_1", *(f"{name}@@PTXEMU_1" for name in declared)])
+    versions = dict.fromkeys(declared, "PTXEMU_1") | {"ptxemu_kernel_parameter": "PTXEMU_1.1"}
+    assert set(exported) == {*versions.values(), *map("@@".join, versions.items())}
     assert "Library soname: [libptxemu.so.1]" in output_of("readelf", "-d", library)
 
 
@@ -30,7 +31,9 @@ def test_header_is_plain_c_and_documented():
 
 def test_python_example(ptxemu, build_dir):
     example = ROOT / "examples/library/saxpy.py"
-    outcome = ptxemu(example, command=sys.executable, env={"LD_LIBRARY_PATH": str(build_dir / "lib")})
+    outcome = ptxemu(
+        example, command=sys.executable, env={"PYTHONPATH": str(build_dir / "lib/python3/dist-packages")}
+    )
     assert (outcome.status, outcome.stderr) == (0, "")
     assert "agrees with NumPy: True" in outcome.stdout
     assert "0 bytes past the end of a 4000-byte buffer (argument 3)" in outcome.stdout

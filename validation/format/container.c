@@ -1,7 +1,5 @@
 #include "validation/format/container.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,30 +10,11 @@ _Static_assert(sizeof(struct record_header) == 20, "the header has no padding");
 
 enum { ZSTD_LEVEL = 3, WORD_BYTES = 4, LEAST_FOR_DIFFERENCES = 32 << 10 };
 
-/* zstd is opened at run time because the probes must build where its headers are not installed. Both
- * functions give a size, or an error that is larger than any. */
-static struct {
-    size_t (*compress)(void *to, size_t room, const void *from, size_t size, int level);
-    size_t (*decompress)(void *to, size_t room, const void *from, size_t size);
-} zstd;
-
-/* zlib's, declared here for the same reason. Every Linux system has the library itself. */
+/* zstd's and zlib's, declared here because the probes must build where their headers are not installed. The
+ * first two give a size, or an error that is larger than any. */
+size_t ZSTD_compress(void *to, size_t room, const void *from, size_t size, int level);
+size_t ZSTD_decompress(void *to, size_t room, const void *from, size_t size);
 unsigned long crc32(unsigned long crc, const unsigned char *bytes, unsigned size);
-
-static void set_up_once(void)
-{
-    void *library = dlopen("libzstd.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (library) {
-        *(void **)&zstd.compress = dlsym(library, "ZSTD_compress");
-        *(void **)&zstd.decompress = dlsym(library, "ZSTD_decompress");
-    }
-}
-
-static void set_up(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_up_once);
-}
 
 static uint32_t crc_of(const void *bytes, uint32_t size) { return (uint32_t)crc32(0, bytes, size); }
 
@@ -69,7 +48,7 @@ static uint8_t *try_packing(struct record *record, enum packing packing, const v
 {
     uint8_t *packed = must_realloc(NULL, record->header.stored_size + 1, 1);
     const size_t size =
-        zstd.compress(packed, record->header.stored_size, bytes, record->header.size, ZSTD_LEVEL);
+        ZSTD_compress(packed, record->header.stored_size, bytes, record->header.size, ZSTD_LEVEL);
     if (size < record->header.stored_size) {
         record->header.packing = (uint16_t)packing;
         record->header.stored_size = (uint32_t)size;
@@ -80,9 +59,8 @@ static uint8_t *try_packing(struct record *record, enum packing packing, const v
 
 void record_pack(struct text *out, enum record_kind kind, const void *bytes, uint32_t size)
 {
-    set_up();
     struct record record = {{.kind = (uint16_t)kind, .stored_size = size, .size = size}, bytes};
-    uint8_t *plain = zstd.compress && size ? try_packing(&record, PACKING_ZSTD, bytes) : NULL, *smooth = NULL;
+    uint8_t *plain = size ? try_packing(&record, PACKING_ZSTD, bytes) : NULL, *smooth = NULL;
     if (plain && size % WORD_BYTES == 0 && record.header.stored_size >= LEAST_FOR_DIFFERENCES) {
         uint8_t *planes = must_realloc(NULL, size, 1);
         take_differences(planes, bytes, size / WORD_BYTES);
@@ -100,7 +78,6 @@ void record_pack(struct text *out, enum record_kind kind, const void *bytes, uin
 
 enum record_state record_find(const uint8_t *bytes, size_t size, struct record *record)
 {
-    set_up();
     struct record_header *header = &record->header;
     if (size < sizeof *header)
         return RECORD_CUT_SHORT;
@@ -124,11 +101,9 @@ const char *record_unpack(const struct record *record, void *bytes)
         memcpy(bytes, record->payload, header->size);
         return NULL;
     }
-    if (!zstd.decompress)
-        return "it is compressed, and libzstd.so.1 is not installed";
     uint8_t *planes = header->packing == PACKING_DIFFERENCES ? must_calloc(header->size + 1, 1) : NULL;
     const size_t size =
-        zstd.decompress(planes ? planes : bytes, header->size, record->payload, header->stored_size);
+        ZSTD_decompress(planes ? planes : bytes, header->size, record->payload, header->stored_size);
     if (planes)
         sum_differences(bytes, planes, header->size / WORD_BYTES);
     free(planes);

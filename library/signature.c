@@ -1,4 +1,4 @@
-#include "cli/launch/signature.h"
+#include "library/signature.h"
 
 #include <stdlib.h>
 #include <string.h>

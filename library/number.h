@@ -1,6 +1,6 @@
 /* The types of scalars and of buffers' elements, and their values as bytes and as text. */
-#ifndef CLI_LAUNCH_NUMBER_H
-#define CLI_LAUNCH_NUMBER_H
+#ifndef LIBRARY_NUMBER_H
+#define LIBRARY_NUMBER_H
 
 #include "base/text.h"
 #include "ptx_parser/types.h"

@@ -1,8 +1,8 @@
 /* What is known of a kernel's parameters: from its mangled name if it has one, and from its PTX. */
-#ifndef CLI_LAUNCH_SIGNATURE_H
-#define CLI_LAUNCH_SIGNATURE_H
+#ifndef LIBRARY_SIGNATURE_H
+#define LIBRARY_SIGNATURE_H
 
-#include "cli/launch/number.h"
+#include "library/number.h"
 #include "ptx_parser/module.h"
 
 enum parameter_form {

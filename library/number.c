@@ -1,4 +1,4 @@
-#include "cli/launch/number.h"
+#include "library/number.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,0 +1,3 @@
+from ptxemu._installation import run_command
+
+run_command()
