@@ -30,6 +30,7 @@ FLAGS = {
 ALSO_WITH_DEBUG = (
     "threads",
     "handover",
+    "hopper",
     "memory_model",
     "values",
     "waits",

@@ -52,6 +52,14 @@ static bool only_moves(const struct insn *insn)
     return insn->kind == INSN_COMPUTE && (insn->ptx.opcode == OP_mov || insn->ptx.opcode == OP_selp);
 }
 
+/* The compiler, and not the program, chooses to keep accumulators in local memory, as it always does under
+ * -G. ptxas then waits for the product itself. */
+static bool is_spill(const struct insn *insn)
+{
+    const enum ptx_space space = insn->ptx.modifiers.space;
+    return insn->kind == INSN_STORE && space != PTX_GLOBAL && space != PTX_SHARED;
+}
+
 /* False where the path need not be followed further. */
 static bool step_in_flight(struct product_walk *w, struct walk_point *at)
 {
@@ -71,7 +79,7 @@ static bool step_in_flight(struct product_walk *w, struct walk_point *at)
         return true;
     }
     /* A product that goes on adding to them is judged by itself. */
-    if (insn->ptx.opcode != OP_wgmma)
+    if (insn->ptx.opcode != OP_wgmma && !is_spill(insn))
         ARRAY_PUSH(w->uses, insn);
     return false;
 }

@@ -122,6 +122,7 @@ template <bool waits_for_all> __global__ void use_sums(float *out, int steps) {
 }
 
 TWINS(accumulators_used_before_the_wait) {
+  // NOT WITH: -G
   (fixed ? use_sums<true> : use_sums<false>)<<<1, 128>>>(zeros<float>(), 3);  // SAYS: wgmma.wait_group
 }
 
