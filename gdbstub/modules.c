@@ -75,7 +75,7 @@ bool handle_file(struct gdb_session *session, const char *arguments)
 static const char *listing_folder(struct gdb_session *session)
 {
     if (!session->listings) {
-        const char *temporary = getenv("TMPDIR");
+        const char *temporary = session->scratch ? session->scratch : getenv("TMPDIR");
         struct text path = {0};
         text_printf(&path, "%s/ptxemu-ptx-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
         if (!(session->listings = mkdtemp(path.chars)))

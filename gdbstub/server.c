@@ -152,6 +152,8 @@ bool gdbstub_start(struct emu_engine *engine, const char *address, bool arranged
     server->listener = listener;
     server->path = is_port || arranged ? NULL : must_strdup(address);
     server->bridge = is_bridge ? must_strdup(address) : NULL;
+    if (is_bridge && strrchr(address, '/'))
+        *strrchr(server->session.scratch = must_strdup(address), '/') = '\0';
     server->process = getpid();
     server->session.target = debug_target_create(engine);
     if (!arranged)

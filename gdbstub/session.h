@@ -59,6 +59,7 @@ struct gdb_session {
     uint32_t jit_action;
     uint64_t jit_entry;
     bool announcing; /* the host thread stands at the JIT breakpoint */
+    char *scratch;   /* a folder that the bridge removes, however the program ends; or NULL */
     char *listings;  /* a temporary folder, or NULL */
 
     ARRAY(struct known_thread) threads;

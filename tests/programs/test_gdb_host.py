@@ -210,7 +210,7 @@ def test_breakpoints_in_the_c_library_do_not_stop_the_emulator(gdb, threads):
     )
 
 
-def test_python_and_a_math_library(gdb):
+def test_python_and_a_math_library(gdb, tmp_path):
     follow(
         gdb,
         [sys.executable, SOURCES / "from_python.py"],
@@ -222,7 +222,9 @@ def test_python_and_a_math_library(gdb):
         ("continue", "Written by cublasSscal", "New value = 7.5"),
         ("delete",),
         ("continue", "scaled 7.5", "exited normally"),
+        env={"TMPDIR": str(tmp_path)},
     )
+    assert not list(tmp_path.iterdir())  # such as the listing of the PTX
 
 
 def expect_device_alone(gdb, program, reason, **how):
