@@ -344,7 +344,9 @@ SCENARIO(unwritten_inputs) {
   BLAS(cublasSgemm(handle, N, N, 2, 2, 2, &zero, lower, 2, good, 2, &two, c, 2));
   BLAS(cublasScopy(handle, 4, lower, 1, c, 1));
   increment<<<1, 2>>>((int *)lower);
-  increment<<<1, 3>>>((int *)lower);  // ERROR: uninitialized, elsewhere
+  download(lower, 4);
+  increment<<<1, 3>>>((int *)lower);
+  download(lower, 4);  // ERROR: uninitialized, elsewhere
   BLAS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
   BLAS(cublasSscal(handle, 4, unwritten(1), c, 1));  // ERROR: uninitialized
   OK(cudaDeviceSynchronize());
