@@ -41,6 +41,7 @@ static const char *const instructions[] = {
     "setp.lt.s32 %p1, %r1, %r2; selp.u32 %r4, 1, 0, %p1;",
     "setp.ge.u64 %p1, %rd1, %rd2; selp.u32 %r4, 1, 0, %p1;",
     "setp.lt.u32 %p1, %r1, %r2; mov.u32 %r4, 1; @%p1 bra JOIN; mul.hi.u32 %r4, %r3, 9; JOIN:",
+    "setp.lt.u32 %p1, %tid_x, 77; selp.u32 %r4, %r1, %r2, %p1;",
     "min.f32 %r4, %r1, %r2;",
     "shfl.sync.idx.b32 %r4, %r1, %r2, 31, -1;",
     "setp.lt.u32 %p1, %r1, %r2; vote.sync.ballot.b32 %r4, %p1, -1;",

@@ -299,11 +299,20 @@ static struct result_shadow of_numbers(struct warp_shadow *s, const struct op *o
         bits, is_born ? born_not_finite(s, op, watched, insn->ptx.type, result).origin : 0};
 }
 
+/* These are most of what is done with the unused tail of a tile. */
+static bool copies_whole_words(const struct warp_shadow *s, const struct insn *insn)
+{
+    if (insn->ptx.opcode == OP_selp)
+        return insn->source_count == 3 && !shadowed_among(s, &insn->sources[2], 1);
+    return insn->ptx.opcode == OP_mov && insn->source_count == 1;
+}
+
 static const struct op *follow_copy_of_word(struct warp_shadow *s, const struct op *op, uint32_t lanes)
 {
     const struct insn *insn = op->insn;
+    const uint32_t take_second = insn->ptx.opcode == OP_selp ? ~predicate(s->warp, op->s[2]) : 0;
     EACH_LANE (lane, lanes)
-        set_shadow(s, insn->results[0], lane, shadow_of(s, insn->sources[0], lane));
+        set_shadow(s, insn->results[0], lane, shadow_of(s, insn->sources[take_second >> lane & 1], lane));
     clear_shadows(s, insn->results, 1, s->warp->active & ~lanes);
     return step_op(s->warp, op);
 }
@@ -312,7 +321,7 @@ const struct op *follow_compute(struct warp_shadow *s, const struct op *op)
 {
     const struct insn *insn = op->insn;
     const uint32_t lanes = shadowed_among(s, insn->sources, insn->source_count) | s->watched;
-    if (lanes && insn->ptx.opcode == OP_mov && insn->source_count == 1)
+    if (lanes && copies_whole_words(s, insn))
         return follow_copy_of_word(s, op, lanes);
     const struct rule_for rule = lanes ? rule_for(insn) : (struct rule_for){0};
     struct operand_shadows operands[WARP_SIZE];
@@ -320,7 +329,6 @@ const struct op *follow_compute(struct warp_shadow *s, const struct op *op)
         read_operands(s, insn, rule.rule, lane, &operands[lane]);
     clear_shadows(s, insn->results, insn->result_count, s->warp->active);
     const struct op *next = step_op(s->warp, op);
-    struct shadow first_read = {0};
     EACH_LANE (lane, lanes) {
         const struct operand_shadows *x = &operands[lane];
         const uint32_t undefined = undefined_operands(x);
@@ -328,10 +336,8 @@ const struct op *follow_compute(struct warp_shadow *s, const struct op *op)
         struct result_shadow result =
             is_numeric ? of_numbers(s, op, lane, rule, x) : of_undefined(insn, rule, x);
         if (result.bits && result.origin == ORIGIN_COMPUTED) {
-            if (!first_read.bits)
-                first_read = as_read(s, op, lanes >> lane << lane, (struct shadow){1, ORIGIN_COMPUTED});
-            result.origin = first_read.origin;
-            result.bits = first_read.bits ? result.bits : 0;
+            result.origin = as_read(s, op, lanes >> lane << lane, (struct shadow){1, ORIGIN_COMPUTED}).origin;
+            result.bits = result.origin ? result.bits : 0;
         }
         for (uint32_t word = 0; word < insn->result_count && (result.origin || !is_numeric); word++)
             set_shadow(s, insn->results[word], lane,

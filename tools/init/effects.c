@@ -184,14 +184,10 @@ static void read_sources(struct warp_shadow *s, const struct op *op)
     const struct insn *insn = op->insn;
     for (uint32_t i = 0; i < insn->source_count; i++) {
         const uint32_t lanes = shadowed_among(s, &insn->sources[i], 1);
-        struct shadow first_read = {0};
         EACH_LANE (lane, lanes) {
-            struct shadow shadow = shadow_of(s, insn->sources[i], lane);
-            if (is_unread(shadow)) {
-                first_read = first_read.bits ? first_read : as_read(s, op, lanes >> lane << lane, shadow);
-                shadow = (struct shadow){first_read.bits ? shadow.bits : 0, first_read.origin};
-                set_shadow(s, insn->sources[i], lane, shadow);
-            }
+            const struct shadow shadow =
+                as_read(s, op, lanes >> lane << lane, shadow_of(s, insn->sources[i], lane));
+            set_shadow(s, insn->sources[i], lane, shadow);
             as_tried(s->trial, 0, shadow);
         }
     }

@@ -76,9 +76,22 @@ static void follow_group(struct warp_shadow *s, struct exchange_shadows *x, uint
         x->truths[lane] = all;
 }
 
+static bool is_all_defined(const struct warp_shadow *s, const struct warp_exchange *exchange)
+{
+    const struct insn *insn = exchange->paths->at->insn;
+    uint32_t shadowed = 0;
+    for (uint32_t i = 0; i < insn->source_count; i++)
+        shadowed |= shadowed_lanes(s, insn->sources[i]);
+    return exchange->path_count == 1 && exchange->lanes == ALL_LANES && !shadowed;
+}
+
 void follow_exchange(const struct warp_exchange *exchange)
 {
     struct warp_shadow *s = shadow_of_warp(exchange->warp);
+    if (is_all_defined(s, exchange)) {
+        clear_shadows(s, exchange->paths->at->insn->results, 2, ALL_LANES);
+        return;
+    }
     struct exchange_shadows x = {.is = exchange};
     for (uint32_t i = 0; i < exchange->path_count; i++)
         read_path(s, &exchange->paths[i], &x);

@@ -127,8 +127,10 @@ struct shadow as_read(struct warp_shadow *s, const struct op *op, uint32_t lanes
                                                "it is kept in a register, which this thread has not written"};
     if (!is_unread(shadow))
         return shadow;
-    const uint32_t origin = origin_in_code(s, op, lanes, &finding);
-    return origin ? (struct shadow){shadow.bits, origin | shadow.origin} : (struct shadow){0};
+    if (s->last_reader != op)
+        s->last_origin = origin_in_code(s, op, lanes, &finding);
+    s->last_reader = op;
+    return s->last_origin ? (struct shadow){shadow.bits, s->last_origin | shadow.origin} : (struct shadow){0};
 }
 
 uint64_t buffer_of_origin(struct init_check *check, uint32_t origin)

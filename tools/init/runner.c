@@ -98,6 +98,7 @@ static const struct op *follow(struct warp_shadow *s, const struct op *op)
         [INSN_BRANCH] = follow_branch,       [INSN_SWITCH] = follow_branch,
     };
     const struct insn *insn = op->insn;
+    s->last_reader = NULL;
     if (is_terminator(insn) && insn->kind != INSN_RETURN)
         drop_transfer_rows(s);
     const struct op *next = (followers[insn->kind] ? followers[insn->kind] : follow_other)(s, op);

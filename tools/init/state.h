@@ -100,6 +100,10 @@ struct warp_shadow {
     const struct region *regions[WARP_SIZE];
     struct shadow conditions[WARP_SIZE];
 
+    /* So that as_read looks up an origin once for all lanes. */
+    const struct op *last_reader;
+    uint32_t last_origin;
+
     uint32_t watched;    /* lanes for which the numeric check must look at the next instruction */
     struct trial *trial; /* while an INSN_EFFECT is followed */
 };
