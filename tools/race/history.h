@@ -94,7 +94,7 @@ void history_assume_ordered(struct race_history *history, uint64_t number);
 
 /* Sets *place to at least this. */
 #define RAISE_ATOMIC(place, value)                                                \
-    for (__typeof__(value) raised = (value), seen = atomic_load(place);           \
+    for (__typeof__((value) + 0) raised = (value), seen = atomic_load(place);     \
          seen < raised && !atomic_compare_exchange_weak(place, &seen, raised);) { \
     }
 
