@@ -26,12 +26,20 @@ static enum address_form form_of(const struct insn *insn)
     return is_shared ? FORM_SHARED : FORM_NONE;
 }
 
+static bool counts_in_shared(const struct insn *insn)
+{
+    return insn->kind == INSN_ATOMIC && form_of(insn) == FORM_SHARED && !insn->result_count &&
+           !insn->ptx.modifiers.vector && insn->ptx.modifiers.operation == PTX_ADD &&
+           ptx_type_in(insn->ptx.type, T_INT32);
+}
+
 enum treatment treatment_of_access(const struct step *step)
 {
     const struct insn *insn = step->insn;
     const bool is_simple =
         insn->kind != INSN_ATOMIC && !is_strong(insn) && insn->access.size <= WIDEST_ACCESS;
-    return is_simple && form_of(insn) != FORM_NONE ? WRITTEN_GUARDED : WRITTEN_AS_CALL;
+    return (is_simple && form_of(insn) != FORM_NONE) || counts_in_shared(insn) ? WRITTEN_GUARDED
+                                                                               : WRITTEN_AS_CALL;
 }
 
 /* The part of the address that the bounds cache is about. */
@@ -58,7 +66,7 @@ struct access_site {
 /* Defines a function of prelude/gathers.h for this kind of access, once. */
 static struct name helper_for(struct generator *g, const struct access_site *site, enum helper helper)
 {
-    static const char *const names[] = {"ELEMENT", "RUN", "MATCHED", "ACCESS"};
+    static const char *const names[] = {"ELEMENT", "RUN", "MATCHED", "ACCESS", "ADD"};
     const uint32_t size_class = (uint32_t)__builtin_ctz(site->insn->access.size);
     const uint32_t number =
         ((site->form * 2 + site->stores) * 2 + site->has_event) * SIZE_CLASSES + size_class;
@@ -200,6 +208,14 @@ static void access_any(struct generator *g, const struct access_site *site)
     define_loaded(g, rows);
 }
 
+static void add_in_shared(struct generator *g, const struct access_site *site)
+{
+    const struct name words = rows_of(g, &site->word, 1),
+                      terms = rows_of(g, &site->insn->sources[SOURCE_DATA], 1);
+    emit_side_exit(g, "!%s(%s, %s, %s)", helper_for(g, site, ADD_HELPER).text, site->arguments.text,
+                   words.text, terms.text);
+}
+
 void count_accesses(struct generator *g)
 {
     const struct emu_kernel *kernel = g->plan.kernel;
@@ -234,7 +250,9 @@ void write_access(struct generator *g, const struct step *step)
         .kind = name_printf("KIND(%s, %u, %d, %d)", form_names[form], insn->access.size, stores, has_event)};
     const struct shape shape = shape_of(&g->plan, site.word);
     const uint64_t stride = (uint64_t)shape.stride * scale_of(insn);
-    if (is_uniform(shape) && is_uniform(shape_of(&g->plan, insn->sources[SOURCE_HIGH])))
+    if (insn->kind == INSN_ATOMIC)
+        add_in_shared(g, &site);
+    else if (is_uniform(shape) && is_uniform(shape_of(&g->plan, insn->sources[SOURCE_HIGH])))
         access_element(g, &site);
     else if (!shape.varies && stride == insn->access.size)
         access_run(g, &site);

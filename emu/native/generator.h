@@ -43,7 +43,7 @@ struct shared_match {
     uint32_t name;
 };
 
-enum helper { ELEMENT_HELPER, RUN_HELPER, MATCHED_HELPER, ANY_HELPER, HELPER_KINDS };
+enum helper { ELEMENT_HELPER, RUN_HELPER, MATCHED_HELPER, ANY_HELPER, ADD_HELPER, HELPER_KINDS };
 
 struct generator {
     struct native_target target;

@@ -95,7 +95,6 @@ INLINE u32v is_nan(u32v a) { return (u32v)((i32v)(a & ~SIGN) > 0x7f800000); }
 INLINE u32v flush(u32v a) { return choose((u32v)((a & 0x7f800000) == 0), a & SIGN, a); }
 
 INLINE u32v canonical(f32v a) { return choose((u32v)(a != a), splat(CANONICAL_NAN), (u32v)a); }
-#endif
 
 /* As integers in the same order, with -0 below +0. */
 INLINE u32v sortable(f32v a) { return (u32v)a ^ (u32v)((i32v)a >> 31) >> 1; }
@@ -106,6 +105,7 @@ INLINE u32v extreme(f32v x, f32v y, bool least)
         (u32v)(least ? (i32v)sortable(x) < (i32v)sortable(y) : (i32v)sortable(y) < (i32v)sortable(x));
     return choose((x_wins & (u32v)(x == x)) | (u32v)(y != y), (u32v)x, (u32v)y);
 }
+#endif
 
 INLINE u32v saturate(f32v x) { return choose((u32v)(x > 1), (u32v)((f32v){0} + 1), (u32v)x & (u32v)(x > 0)); }
 
@@ -169,6 +169,8 @@ INLINE u32v widen_half(u32v half)
     return choose(0x7c00 - magnitude, splat(CANONICAL_NAN), number | (half & 0x8000) << 16);
 }
 
+INLINE f32v convert_from_half(u32v half) { return (f32v)widen_half(half); }
+
 INLINE u32v narrow_to_half(u32v a)
 {
     const u32v magnitude = a & ~SIGN;
@@ -203,10 +205,13 @@ INLINE u32v flush_half(uint32_t mode, u32v bits)
     return choose((bits & exponent) - 1, bits & 0x8000, bits);
 }
 
+/* A NaN may have any payload. */
 INLINE f32v half_input(uint32_t mode, u32v bits)
 {
     bits = flush_half(mode, bits);
-    return (f32v)(mode & HALF_IS_BFLOAT ? bits << 16 : widen_half(bits));
+    if (mode & HALF_IS_BFLOAT)
+        return (f32v)(bits << 16);
+    return convert_from_half(bits);
 }
 
 /* Rounding keeps the order of numbers and leaves 0 and 1 alone, so it can follow the clamping. */

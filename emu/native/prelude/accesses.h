@@ -142,15 +142,18 @@ INLINE uint8_t *reach_element(struct access_kind kind, struct site site, uint32_
  * strides through it. */
 INLINE void prefetch_run(struct access_kind kind, uint8_t *cache, const uint8_t *run, bool in_loop)
 {
-    enum { DISTANCE = 1024, STRIDES_AHEAD = 8, LONG_STRIDE = 32 << 10, CACHE_LINE = 64 };
+    enum { DISTANCE = 1024, NEXT_WARPS = 256, STRIDES_AHEAD = 8, LONG_STRIDE = 32 << 10, CACHE_LINE = 64 };
     if (kind.form == FORM_SHARED)
         return;
     const int64_t stride = in_loop ? run - CACHE(const uint8_t *, LAST_SEEN) : 0;
     if (in_loop)
         CACHE(const uint8_t *, LAST_SEEN) = run;
-    const uint8_t *ahead = run + (stride < LONG_STRIDE ? DISTANCE : STRIDES_AHEAD * stride);
-    EACH_IN (line, (32 * kind.size + CACHE_LINE - 1) / CACHE_LINE)
-        __builtin_prefetch(ahead + line * CACHE_LINE);
+    const bool is_long = stride >= LONG_STRIDE;
+    EACH_IN (line, (32 * kind.size + CACHE_LINE - 1) / CACHE_LINE) {
+        __builtin_prefetch(run + (is_long ? NEXT_WARPS : DISTANCE) + line * CACHE_LINE);
+        if (is_long)
+            __builtin_prefetch(run + STRIDES_AHEAD * stride + line * CACHE_LINE);
+    }
 }
 
 /* The lanes access consecutive elements, and lane 0 would have this word. Gives where that would be; or NULL.

@@ -211,7 +211,18 @@ enum { X86_EQUAL, X86_UNORDERED = 3, X86_DIFFERENT };
 #define UNSIGNED_LANES(a, predicate, b, chunk) LANES_BY(ucmpd, chunk, (i32v)(a), (i32v)(b), predicate, 0xffff)
 #define FLOAT_LANES(a, predicate, b, chunk) LANES_BY(cmpps, chunk, a, b, predicate, 0xffff, 4)
 
+INLINE u32v in_lanes(uint32_t lanes, uint32_t chunk, u32v inside, u32v outside)
+{
+    u32v result;
+    __asm__("vpblendmd %2, %1, %0%{%3%}"
+            : "=v"(result)
+            : "v"(outside), "v"(inside), "Yk"((uint16_t)(lanes >> CHUNK_LANES * chunk)));
+    return result;
+}
+
+/* In place of those in formulas.h. */
 #define CLASSIFIES_FLOATS
+
 INLINE u32v flush(u32v a)
 {
     const uint16_t tiny = __builtin_ia32_cmpd512_mask((i32v)(a & 0x7f800000), (i32v){0}, X86_EQUAL, 0xffff);
@@ -226,6 +237,14 @@ INLINE u32v canonical(f32v a)
     return (u32v)a;
 }
 
+/* vrangeps puts -0 below +0, but prefers a signalling NaN to a number. */
+INLINE u32v extreme(f32v x, f32v y, bool least)
+{
+    const u32v number = (u32v)(least ? X86_2("vrangeps $4,", x, y) : X86_2("vrangeps $5,", x, y));
+    return in_lanes(FLOAT_LANES(x, X86_UNORDERED, x, 0), 0, (u32v)y,
+                    in_lanes(FLOAT_LANES(y, X86_UNORDERED, y, 0), 0, (u32v)x, number));
+}
+
 /* These can round otherwise than the host is set to. */
 #define FMA_ROUNDED(a, b, c, rounding) __builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, 8 | (rounding))
 #define ROUNDED(text, a, b, rounding)                          \
@@ -238,15 +257,6 @@ INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)
 {
     return (uint32_t)__builtin_ia32_cmpd512_mask((i32v)truth, (i32v){0}, X86_DIFFERENT, 0xffff)
            << CHUNK_LANES * chunk;
-}
-
-INLINE u32v in_lanes(uint32_t lanes, uint32_t chunk, u32v inside, u32v outside)
-{
-    u32v result;
-    __asm__("vpblendmd %2, %1, %0%{%3%}"
-            : "=v"(result)
-            : "v"(outside), "v"(inside), "Yk"((uint16_t)(lanes >> CHUNK_LANES * chunk)));
-    return result;
 }
 
 /* From two chunks. Only the low bits of an index count. */

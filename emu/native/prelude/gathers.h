@@ -244,6 +244,14 @@ INLINE uint32_t greatest_of(const union offsets *offsets, uint32_t flipped)
     return max_unsigned(a, SHUFFLE(a, a, SWAPPED_BY_1))[0] ^ flipped;
 }
 
+INLINE bool tools_allow_offsets(struct access_kind kind, struct site site, const union offsets *offsets)
+{
+    const uint32_t least = kind.has_event ? greatest_of(offsets, ~0u) : 0;
+    const uint32_t greatest = kind.has_event || FOLLOWS_VALUES ? greatest_of(offsets, 0) : 0;
+    return tools_allow_lanes(kind, site, FIELD(uint8_t *, site.cache, CACHE_ORIGIN), offsets->lanes, least,
+                             greatest);
+}
+
 /* Learns a layout once a few of its lanes have kept their distances for some misses in a row. */
 INLINE void note_layout(struct access_kind kind, struct site site, const union offsets *steps, uint32_t scale)
 {
@@ -285,9 +293,7 @@ INLINE bool access_lanes(struct access_kind kind, struct site site, const u32v *
         return false;
     EACH_CHUNK (i)
         offsets.chunks[i] = steps.chunks[i] * scale;
-    const uint32_t least = kind.has_event ? greatest_of(&offsets, ~0u) : 0;
-    const uint32_t greatest = kind.has_event || FOLLOWS_VALUES ? greatest_of(&offsets, 0) : 0;
-    if (UNLIKELY(!tools_allow_lanes(kind, site, origin, offsets.lanes, least, greatest)))
+    if (UNLIKELY(!tools_allow_offsets(kind, site, &offsets)))
         return false;
     /* Single lanes are cheaper to load than to extract from a register, which compilers would do. */
     __asm__("" : "+m"(offsets), "+m"(steps));
@@ -298,6 +304,27 @@ INLINE bool access_lanes(struct access_kind kind, struct site site, const u32v *
     if (!kind.stores && kind.form != FORM_SHARED && site.lanes == ALL_LANES)
         prefetch_next_stretches(cache, &offsets);
     note_layout(kind, site, &steps, scale);
+    return true;
+}
+
+/* An atomic addition with no result. Only this host thread can reach shared memory. */
+INLINE bool add_in_shared(struct access_kind kind, struct site site, const u32v *words, const u32v *terms)
+{
+    uint8_t *const cache = site.cache, *const origin = CACHE(uint8_t *, ORIGIN);
+    union offsets offsets;
+    if (UNLIKELY(CACHE(uint32_t, LOWEST) > UINT32_MAX - CACHE(uint32_t, STEPS) ||
+                 !find_steps(kind, site, words, 0, &offsets) || !tools_allow_offsets(kind, site, &offsets)))
+        return false;
+    /* The words are in memory already, and so sooner to hand than the offsets. */
+    uint8_t *const base = origin - CACHE(uint32_t, LOWEST);
+    const uint32_t *word = (const uint32_t *)words, *term = (const uint32_t *)terms;
+    if (site.lanes == ALL_LANES) {
+        _Pragma("GCC unroll 32") for (uint32_t lane = 0; lane < 32; lane++)
+            FIELD(uint32_t, base, word[lane]) += term[lane];
+    } else {
+        EACH_LANE (lane, site.lanes)
+            FIELD(uint32_t, base, word[lane]) += term[lane];
+    }
     return true;
 }
 
@@ -330,6 +357,12 @@ INLINE bool access_with_layout(struct access_kind kind, struct site site, const 
     {                                                                                        \
         return access_with_layout(kind, SITE(warp, cache, op, lanes), words, highs, rows) || \
                name##_lanes(warp, cache, op, lanes, words, highs, rows);                     \
+    }
+
+#define DEFINE_ADD(name, kind)                                                   \
+    OUT_OF_LINE bool name(SITE_PARAMETERS, const u32v *words, const u32v *terms) \
+    {                                                                            \
+        return add_in_shared(kind, SITE(warp, cache, op, lanes), words, terms);  \
     }
 
 /* For large kernels, and where an event costs a call anyway. */
