@@ -47,7 +47,13 @@ void attend(int heads, const float *q, const float *k, const float *v, float *ou
 
 @triton.jit
 def attention(
-    q: Any, k: Any, v: Any, out: Any, TOKENS: tl.constexpr, HEAD: tl.constexpr, TILE: tl.constexpr
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    out: tl.tensor,
+    TOKENS: tl.constexpr,
+    HEAD: tl.constexpr,
+    TILE: tl.constexpr,
 ) -> None:
     first = tl.program_id(1) * TOKENS
     rows, columns = tl.program_id(0) * TILE + tl.arange(0, TILE), tl.arange(0, HEAD)
