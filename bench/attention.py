@@ -45,7 +45,7 @@ void attend(int heads, const float *q, const float *k, const float *v, float *ou
 """
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def attention(
     q: tl.tensor,
     k: tl.tensor,

@@ -70,6 +70,9 @@ void native_count_time(struct launch *launch)
         (now.tv_sec - launch->started.tv_sec) * 1000000000 + now.tv_nsec - launch->started.tv_nsec;
     /* The first call only starts the count, since the launch may have waited for others. */
     const int64_t before = atomic_exchange(&launch->age_when_counted, age);
-    if (before && before < age && (variant->interpreted_ns += (uint64_t)(age - before)) >= variant->due_ns)
+    if (!before || before >= age)
+        return;
+    variant->interpreted_ns += (uint64_t)(age - before);
+    if (variant->interpreted_ns >= variant->due_ns)
         submit(variant, launch);
 }
