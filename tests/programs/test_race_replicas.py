@@ -5,6 +5,7 @@ import pytest
 LOAD = "ld.global.u32 %loaded, [%cell]; add.u32 %value, %loaded, 1;"
 STORE = "@%owns st.global.u32 [%cell], %value;"
 SHARE = "st.shared.u32 [word], %thread;"
+LAST_BLOCK_FIRST = "bra FIRST; LAST: {last} bra DONE; FIRST: {first} bra LAST; DONE:"
 KERNEL = """
 .version 8.0
 .target sm_80
@@ -33,6 +34,10 @@ KERNEL = """
     [
         ("kernel.py", LOAD + STORE, 1, False),
         ("kernel.py", STORE + LOAD, 1, True),
+        ("kernel.py", LAST_BLOCK_FIRST.format(first=LOAD, last=STORE), 1, False),
+        ("kernel.py", LAST_BLOCK_FIRST.format(first=STORE, last=LOAD), 1, True),
+        ("kernel.py", f".loc 1 3 0\n{STORE}\n.loc 1 2 0\n{LOAD}", 1, False),
+        ("kernel.py", f".loc 1 2 0\n{STORE}\n.loc 1 3 0\n{LOAD}", 1, True),
         ("kernel.py", LOAD + STORE, 2, True),
         ("kernel.cu", LOAD + STORE, 1, True),
         ("kernel.py", SHARE, 1, False),

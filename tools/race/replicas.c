@@ -17,12 +17,25 @@ static bool is_tritons(const struct emu_kernel *kernel, const struct insn *insn)
     return extension && strcmp(extension, ".py") == 0;
 }
 
-/* In the kernel's source the two are in program order. */
+/* The line of its own function that it came from, through any inlined calls. */
+static uint32_t outermost_line(const struct insn *insn)
+{
+    struct finding_frame frames[MOST_FRAMES];
+    const size_t count = statement_frames(insn->routine->function, insn->statement, frames, MOST_FRAMES);
+    return count ? frames[count - 1].line : 0;
+}
+
+/* The PTX's own order says nothing: a loop's last block often comes first. Positions follow the flow of
+ * control, but a pipelined loop may load the next iteration's elements after this one's store. */
+static bool comes_first(const struct insn *a, const struct insn *b)
+{
+    return a->routine == b->routine && (a->position < b->position || outermost_line(a) < outermost_line(b));
+}
+
 static bool is_update(const struct site *load, const struct site *store)
 {
-    const struct insn *first = load->calls[0], *second = store->calls[0];
-    return load->is.is_plain_load && store->is.is_ordinary_store && first->routine == second->routine &&
-           first->statement < second->statement;
+    return load->is.is_plain_load && store->is.is_ordinary_store &&
+           comes_first(load->calls[0], store->calls[0]);
 }
 
 bool is_race_of_replicas(const struct race_cluster *cluster, const struct located_access *access,
