@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+/* Of the thread that builds native code, and so of the process that supervises its compiler. */
+#define NATIVE_THREAD_NAME "ptxemu-native"
+
 struct live_process {
     pid_t id, parent;
     char name[16];

@@ -49,6 +49,23 @@ static void list_descendants(process_list *found, const process_list *left_out)
     free(all.items);
 }
 
+/* Our own compiler is killed as the program ends, but with its low priority a busy host can take seconds to
+ * finish it off. Parents come before their children in the list. */
+static void leave_out_compilers(process_list *list)
+{
+    process_list compilers = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct live_process process = list->items[i];
+        if (strcmp(process.name, NATIVE_THREAD_NAME) == 0 || contains(&compilers, process.parent))
+            ARRAY_PUSH(compilers, process);
+        else
+            list->items[kept++] = process;
+    }
+    list->count = kept;
+    free(compilers.items);
+}
+
 void orphans_adopt(struct orphans *orphans)
 {
     *orphans = (struct orphans){0};
@@ -79,6 +96,7 @@ void orphans_wait(struct orphans *orphans, unsigned milliseconds)
             deadline = 0;
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
+    leave_out_compilers(&orphans->remaining);
 }
 
 void orphans_free(struct orphans *orphans)

@@ -6,6 +6,7 @@
 #include "emu/native/generate.h"
 #include "emu/native/native.h"
 #include "emu/native/toolchain.h"
+#include "report/live_process.h"
 
 enum { POLL_NS = 4000000, SECOND_NS = 1000000000, MOST_FAILURES = 3 };
 

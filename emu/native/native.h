@@ -5,8 +5,6 @@
 
 #include "emu/state/launch.h"
 
-#define NATIVE_THREAD_NAME "ptxemu-native"
-
 /* Reads the environment, which other threads may change later. NULL if the settings rule compiling out. */
 struct native_builder *native_builder_create(const struct emu_settings *settings);
 /* Ends any build that is under way. */

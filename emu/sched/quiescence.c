@@ -17,10 +17,10 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "emu/emu.h"
-#include "emu/native/native.h"
 #include "emu/quiescence.h"
 #include "emu/sched/signal_hook.h"
 #include "emu/state/host_exit.h"
+#include "report/live_process.h"
 
 #define TASKS "/proc/self/task"
 

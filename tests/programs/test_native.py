@@ -1,7 +1,9 @@
 """The native tier around a program: its compiler, its cache, and all that can go wrong with them."""
 
+import contextlib
 import os
 import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -166,6 +168,16 @@ def test_the_compiler_ends_with_the_program(native, compiler, cache, tmp_path, e
     assert outcome.status == (0 if ending == "exit" else -9) and "still running" not in outcome.stderr
     assert calls(tmp_path) and not any(Path("/proc", process).exists() for process in calls(tmp_path))
     assert not list(cache.iterdir())
+
+
+def test_a_compiler_that_is_slow_to_end_is_not_the_programs_orphan(native, compiler, tmp_path):
+    script = compiler(
+        f"echo $PPID > {tmp_path}/supervisor; kill -STOP $PPID; touch {tmp_path}/started; exec sleep 30"
+    )
+    outcome = native("kill", when="auto", compiler=script)
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(int((tmp_path / "supervisor").read_text()), signal.SIGCONT)
+    assert outcome.status == -9 and "outlived" not in outcome.stderr, outcome.stderr
 
 
 def test_clang_builds_it_too(native):
