@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "emu/api/tool.h"
+#include "tools/race/filters.h"
 #include "tools/race/race_state.h"
 #include "tools/race/replicas.h"
 
@@ -10,6 +11,10 @@ enum { MOST_FRAMES = 128 };
 #define STREAM_REMEDY                                                                                      \
     "their streams are in no order: use one stream, an event (cudaStreamWaitEvent), a graph's edge, or a " \
     "synchronising call between the two"
+
+#define FILTER_REMEDY                                                                                     \
+    "the plain read may give an old value, which is harmless only if it just spares the atomic: let the " \
+    "atomic's result decide, and read through a volatile pointer"
 
 static const char *name_of_access(const struct site *site)
 {
@@ -233,16 +238,19 @@ void report_race(const struct race_cluster *cluster, const struct located_access
     const struct race_wording wording = {cluster, &cluster->blocks[access->warp->block->member->rank].order,
                                          access,  &site->is,
                                          race,    access->warp->index * WARP_SIZE + first_lane(race->lanes)};
-    const char *detail = remedy(&wording);
+    const bool is_filter = race->kind == RACE_UNORDERED && race->prior.launch == launch &&
+                           are_filter_and_atomic(site, race->prior.site);
+    const char *detail = is_filter ? FILTER_REMEDY : remedy(&wording);
     struct text mispaired = {0};
     if (!detail)
         word_mispaired_barriers(&mispaired, wording.block);
-    report_located(access, race->lanes,
-                   (struct finding){.kind = FINDING_RACE,
-                                    .severity = race->is_warning ? FINDING_WARNING : FINDING_ERROR,
-                                    .message = message.chars,
-                                    .detail = detail ? detail : mispaired.chars,
-                                    .other = &other.other});
+    report_located(
+        access, race->lanes,
+        (struct finding){.kind = FINDING_RACE,
+                         .severity = race->is_warning || is_filter ? FINDING_WARNING : FINDING_ERROR,
+                         .message = message.chars,
+                         .detail = detail ? detail : mispaired.chars,
+                         .other = &other.other});
     text_free(&mispaired);
     text_free(&message);
 }
