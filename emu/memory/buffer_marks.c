@@ -2,6 +2,8 @@
 
 #include <sched.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "emu/memory/pages.h"
@@ -61,9 +63,20 @@ static const uint8_t *defined_until(const struct marks *marks, const uint8_t *fr
     return from < end ? from : end;
 }
 
+/* Chunks that are filled need no marks, so the host gets their pages back. */
+static void release_filled(const struct marks *marks, const uint8_t *from, const uint8_t *to)
+{
+    enum { WORTH_A_SYSTEM_CALL = 256 << 10 };
+    const uintptr_t page = (uintptr_t)getpagesize();
+    const uintptr_t first = align_up((uintptr_t)mark_of(marks, chunk_of(marks, from).start), page),
+                    end = (uintptr_t)mark_of(marks, chunk_of(marks, to).start) / page * page;
+    if (end >= first + WORTH_A_SYSTEM_CALL)
+        madvise((void *)first, end - first, MADV_DONTNEED);
+}
+
 static void advance_locked(struct marks *marks)
 {
-    const uint8_t *end = marks->defined_end;
+    const uint8_t *const before = marks->defined_end, *end = before;
     while (end < marks->end) {
         const struct chunk chunk = chunk_of(marks, end);
         end = *chunk.state & CHUNK_FILLED ? chunk.end : defined_until(marks, end, chunk.end);
@@ -73,6 +86,7 @@ static void advance_locked(struct marks *marks)
         *chunk.state |= CHUNK_FILLED;
     }
     __atomic_store_n(&marks->defined_end, end, __ATOMIC_RELAXED);
+    release_filled(marks, before, end);
 }
 
 void marks_advance(struct marks *marks)

@@ -7,7 +7,7 @@ template <class T = int> T *given() { return fixed ? zeros<T>() : fresh<T>(); }
 
 // Where they come from
 
-__global__ void bump(int *words) { words[threadIdx.x]++; }  // uninitialized: fresh_buffer short_memset half_a_word copy_of_unwritten_words gap_between_rows pool_memory far_end_of_a_large_buffer managed_memory managed_tail pinned_result
+__global__ void bump(int *words) { words[threadIdx.x]++; }  // uninitialized: fresh_buffer short_memset half_a_word copy_of_unwritten_words gap_between_rows pool_memory far_end_of_a_large_buffer hole_in_a_buffer_that_was_whole managed_memory managed_tail pinned_result
 
 TWINS(fresh_buffer) {
   bump<<<1, 32>>>(Result(given()));  // SAYS: the host, in a result that cudaMemcpy copies
@@ -52,6 +52,19 @@ TWINS(far_end_of_a_large_buffer) {
   OK(cudaMemset(words + 1, 0, (count - 1 - !fixed) * sizeof(int)));
   bump<<<1, 1024>>>(Result(words + count / 2));
   bump<<<1, 1024>>>(Result(words + count - 1024));
+}
+
+__global__ void clear(int *words) { words[blockIdx.x * blockDim.x + threadIdx.x] = 0; }
+
+// The shadow of a buffer that is all written is given back, and is needed again after the copy.
+TWINS(hole_in_a_buffer_that_was_whole) {
+  const size_t count = 1 << 20;
+  int *words = fresh(count);
+  clear<<<count / 256, 256>>>(words);
+  bump<<<1, 32>>>(words);
+  OK(cudaMemcpy(words + 4096, given(), sizeof(int), cudaMemcpyDeviceToDevice));
+  bump<<<1, 1024>>>(Result(words + count / 2));
+  bump<<<1, 32>>>(Result(words + 4096));
 }
 
 static int *managed(size_t count) {
