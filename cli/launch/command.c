@@ -84,7 +84,7 @@ const struct command launch_command = {
         "fill:N,value=V\ta buffer with V in each\n"
         "range:N\t0, 1, 2, ...; takes ,start=A and ,step=B\n"
         "random:N\tfloats in [0,1), integers in [0,100); takes ,low=A ,high=B ,seed=S\n"
-        "empty:N\ta buffer with no values yet, for --check init\n"
+        "empty:N\ta buffer with no values yet; using one is an error\n"
         "1,2,3\ta buffer of these values\n"
         "data.npy\ta buffer from a NumPy file, or from the numbers in a .csv, .tsv or .txt\n"
         "data.bin\ta file's raw bytes; raw: or text: in front overrides any file's name\n"

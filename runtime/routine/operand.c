@@ -190,11 +190,7 @@ void *const *ptxemu_routine_reach(struct routine_run *run, const struct routine_
     }
     if (!items || !has_elements || is_in_pageable_memory(operand))
         return items;
-    const size_t first_read = run->reads.count;
-    const bool looks = run_looks_for_fresh_input(run);
-    if (looks || emu_observes_host_operations(process()->engine))
+    if (emu_observes_host_operations(process()->engine))
         note_items(run, operand, pointers, count);
-    if (looks)
-        run_warn_of_fresh_input(run, first_read);
     return items;
 }

@@ -33,8 +33,4 @@ void run_note_items(struct routine_run *run, const struct routine_operand *opera
 void run_note_tensor(struct routine_run *run, const char *name, uint64_t address,
                      const struct finding_tensor *layout, uint32_t access);
 
-bool run_looks_for_fresh_input(const struct routine_run *run);
-/* Looks at the reads from `first_read` on, before the routine has changed them. */
-void run_warn_of_fresh_input(const struct routine_run *run, size_t first_read);
-
 #endif

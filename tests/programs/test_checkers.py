@@ -164,9 +164,18 @@ def test_race_shows_both_accesses_with_thread_and_stack(play, mode):
     assert f"threads.cu:{first}\n" in outcome.stderr
 
 
-@pytest.mark.parametrize("name", ["no_release", "event", "fresh_buffer", "leak_from_a_pool"])
-def test_checks_are_off_by_default(play, name):
-    outcome = play(name, options=())
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("no_release", {"race"}),
+        ("event", {"race"}),
+        ("fresh_buffer", {"uninitialized"}),
+        ("leak_from_a_pool", set()),
+    ],
+)
+def test_which_checks_are_on_by_default(play, name, kinds):
+    assert {finding["kind"] for finding in play(name, options=()).findings} == kinds
+    outcome = play(name, options=["--check", "memory,sync"])
     assert (outcome.status, outcome.findings) == (0, [])
 
 

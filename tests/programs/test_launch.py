@@ -554,8 +554,8 @@ def test_a_launch_that_the_card_refuses(launch, words, message):
 
 def test_checks(launch):
     assert launch("greet 7 --check all").stdout == "hello 7\n"
-    assert launch("racy --block 64 zeros:1").status == 0
-    expect_in_order(launch("--check race racy --block 64 zeros:1").stderr, "error: ", "race")
+    assert launch("--check memory,sync racy --block 64 zeros:1").status == 0
+    expect_in_order(launch("racy --block 64 zeros:1").stderr, "error: ", "race")
     expect_in_order(launch("saxpy 1 1 empty:1 zeros:1", env={"PTXEMU_CHECK": "init"}).stderr, "uninitiali")
     assert launch("saxpy 1 1 zeros:1 zeros:1 --check all").status == 0
     assert "deadlock" in launch("spin zeros:1").stderr

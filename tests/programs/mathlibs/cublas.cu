@@ -352,19 +352,6 @@ SCENARIO(unwritten_inputs) {
   OK(cudaDeviceSynchronize());
 }
 
-SCENARIO(unwritten_inputs_draw_a_warning_by_default) {
-  // SAYS: cublasSgemm reads elements of 'B' that seem never to have been written
-  cublasHandle_t handle = handle_on();
-  float *good = ones(16), *lower = unwritten(16), *c = unwritten(16);
-  BLAS(cublasSsyrk(handle, LOWER, N, 4, 4, &one, good, 4, &zero, lower, 4));
-  BLAS(cublasSsymv(handle, LOWER, 4, &one, lower, 4, good, 1, &zero, c, 1));
-  BLAS(cublasSgemm(handle, N, N, 4, 4, 4, &zero, lower, 4, good, 4, &zero, c, 4));
-  BLAS(cublasSgemm(handle, N, N, 4, 4, 4, &one, good, 4, lower, 4, &zero, c, 4));  // WARNING: uninitialized
-  BLAS(cublasScopy(handle, 16, lower, 1, c, 1));
-  BLAS(cublasSaxpy(handle, 4, &one, good, 1, unwritten(16), 4));  // WARNING: uninitialized
-  OK(cudaDeviceSynchronize());
-}
-
 // Races
 
 SCENARIO(a_handle_left_on_the_wrong_stream) {
