@@ -9,6 +9,9 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE)
 # Contraction would fuse a*b+c on some hosts and not on others.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-fsigned-char) # as on x86-64, where most testing is done
+endif()
 if(PTXEMU_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -1,13 +1,24 @@
 /* All that depends on the host's processor. gdb debugs one architecture at a time, so device threads pose as
- * threads of the host's. These are x86-64's figures, and x86_64.c has its functions. */
+ * threads of the host's. Each processor's functions are in a file of its name. */
 #ifndef GDBSTUB_MACHINE_H
 #define GDBSTUB_MACHINE_H
 
 #include <elf.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "debugger/target.h"
 
+#ifdef __aarch64__
+enum {
+    MACHINE_ELF = EM_AARCH64,
+    MACHINE_DWARF_SP = 31,
+    MACHINE_DWARF_RETURN_ADDRESS = 30,
+    MACHINE_GDB_SP = 31,
+    MACHINE_GDB_PC = 32,
+    MACHINE_REGISTER_BYTES = 788,
+};
+#else
 enum {
     MACHINE_ELF = EM_X86_64,
     MACHINE_DWARF_SP = 7,
@@ -16,10 +27,24 @@ enum {
     MACHINE_GDB_PC = 16,
     MACHINE_REGISTER_BYTES = 536, /* the part of a `g` packet that every gdb knows */
 };
+#endif
 
 struct machine_registers {
     uint8_t bytes[MACHINE_REGISTER_BYTES];
 };
+
+/* By the offset in a `g` packet. */
+static inline uint64_t register_at(const struct machine_registers *registers, size_t offset)
+{
+    uint64_t value;
+    memcpy(&value, registers->bytes + offset, sizeof value);
+    return value;
+}
+
+static inline void set_register_at(struct machine_registers *registers, size_t offset, uint64_t value)
+{
+    memcpy(registers->bytes + offset, &value, sizeof value);
+}
 
 struct debug_frame machine_frame(const struct machine_registers *registers);
 void machine_set_frame(struct machine_registers *registers, struct debug_frame frame);

@@ -398,8 +398,9 @@ def register_disassembler() -> None:
                 return None
             if inside := info.address % STATEMENT_BYTES:
                 return disassembler.DisassemblerResult(STATEMENT_BYTES - inside, "(under way)")
-            ptx = re.search(r"<(.*)>$", disassembler.builtin_disassemble(info).string)
-            return disassembler.DisassemblerResult(STATEMENT_BYTES, ptx[1]) if ptx else None
+            first = disassembler.builtin_disassemble(info)  # on AArch64, a statement has two instructions
+            ptx = re.search(r"<(.*)>$", first.string)
+            return disassembler.DisassemblerResult(first.length, ptx[1]) if ptx else None
 
     disassembler.register_disassembler(Ptx("ptx"))
 

@@ -5,55 +5,44 @@
 enum { RAX = 0, RCX = 16, RDX = 24, RSI = 32, RDI = 40, RSP = 56, R8 = 64, R9 = 72, RIP = 128, XMM0 = 276 };
 enum { XMM_BYTES = 16, XMM_ARGUMENTS = 8, SLOT_BYTES = 8 };
 
-static uint64_t get(const struct machine_registers *registers, size_t offset)
-{
-    uint64_t value;
-    memcpy(&value, registers->bytes + offset, sizeof value);
-    return value;
-}
-
-static void set(struct machine_registers *registers, size_t offset, uint64_t value)
-{
-    memcpy(registers->bytes + offset, &value, sizeof value);
-}
-
 struct debug_frame machine_frame(const struct machine_registers *registers)
 {
-    return (struct debug_frame){.pc = get(registers, RIP), .sp = get(registers, RSP)};
+    return (struct debug_frame){.pc = register_at(registers, RIP), .sp = register_at(registers, RSP)};
 }
 
 void machine_set_frame(struct machine_registers *registers, struct debug_frame frame)
 {
-    set(registers, RIP, frame.pc);
-    set(registers, RSP, frame.sp);
+    set_register_at(registers, RIP, frame.pc);
+    set_register_at(registers, RSP, frame.sp);
 }
 
 uint64_t machine_result(const struct machine_registers *registers, bool is_float)
 {
-    return get(registers, is_float ? XMM0 : RAX);
+    return register_at(registers, is_float ? XMM0 : RAX);
 }
 
 void machine_set_result(struct machine_registers *registers, uint64_t result)
 {
-    set(registers, RAX, result);
-    set(registers, XMM0, result);
+    set_register_at(registers, RAX, result);
+    set_register_at(registers, XMM0, result);
 }
 
 uint64_t machine_next_argument(struct machine_call *call, bool is_float)
 {
     static const size_t integers[] = {RDI, RSI, RDX, RCX, R8, R9};
     if (is_float && call->floats < XMM_ARGUMENTS)
-        return get(call->registers, XMM0 + (size_t)XMM_BYTES * call->floats++);
+        return register_at(call->registers, XMM0 + (size_t)XMM_BYTES * call->floats++);
     if (!is_float && call->integers < COUNT_OF(integers))
-        return get(call->registers, integers[call->integers++]);
-    return call->read_stack(call->self, get(call->registers, RSP) + (uint64_t)SLOT_BYTES * ++call->stacked);
+        return register_at(call->registers, integers[call->integers++]);
+    return call->read_stack(call->self,
+                            register_at(call->registers, RSP) + (uint64_t)SLOT_BYTES * ++call->stacked);
 }
 
 uint64_t machine_result_address(struct machine_call *call) { return machine_next_argument(call, false); }
 
 struct debug_frame machine_frame_after_return(const struct machine_call *call)
 {
-    const uint64_t sp = get(call->registers, RSP);
+    const uint64_t sp = register_at(call->registers, RSP);
     return (struct debug_frame){.pc = call->read_stack(call->self, sp), .sp = sp + SLOT_BYTES};
 }
 

@@ -11,7 +11,7 @@ ptxemu_sources(sources capture)
 list(FILTER sources EXCLUDE REGEX "/(control|entry_points)\\.c$")
 add_library(ptxemu_capture SHARED ${sources} ../runtime/api/fronts/revisions.c
   ../runtime/redirect/compilers.c ../runtime/redirect/kernel_strings.c ../runtime/redirect/loaded_object.c
-  ../runtime/redirect/patch.c ../runtime/redirect/runtime_calls.c)
+  ../runtime/redirect/jumps_${CMAKE_SYSTEM_PROCESSOR}.c ../runtime/redirect/patch.c ../runtime/redirect/runtime_calls.c)
 target_link_libraries(ptxemu_capture PRIVATE
   ptxemu_capture_control ptxemu_recording ptxemu_binary PkgConfig::BINARY_LIBRARIES)
 foreach(abi 12 13)

@@ -35,6 +35,8 @@ static bool read_symbols(Elf *elf, const char *table, struct static_copies *copi
 {
     struct elf_section section;
     Elf_Data *data = elf_find_section(elf, table, &section) ? elf_getdata(section.handle, NULL) : NULL;
+    GElf_Ehdr header;
+    const bool is_x86 = data && gelf_getehdr(elf, &header) && header.e_machine == EM_X86_64;
     bool has_locals = false;
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
@@ -43,7 +45,7 @@ static bool read_symbols(Elf *elf, const char *table, struct static_copies *copi
         has_locals |= GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
         const char *name = elf_strptr(elf, section.header.sh_link, symbol.st_name);
         struct static_copy *copy = name ? copy_for(copies, name) : NULL;
-        const bool is_padded = symbol.st_value % FUNCTION_ALIGNMENT == 0;
+        const bool is_padded = is_x86 && symbol.st_value % FUNCTION_ALIGNMENT == 0;
         if (copy)
             ARRAY_PUSH(copy->functions,
                        (struct host_function){name, symbol.st_value,

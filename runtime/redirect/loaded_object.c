@@ -72,6 +72,17 @@ const char *object_soname(const struct loaded_object *object)
     return entry && names ? names + entry->d_un.d_val : NULL;
 }
 
+/* One more than the greatest symbol that a table of relocations refers to. */
+static size_t relocated_bound(const struct loaded_object *object, ElfW(Sxword) table, ElfW(Sxword) size_tag)
+{
+    const ElfW(Rela) *relocations = dynamic_table(object, table);
+    const ElfW(Dyn) *size = dynamic_entry(object, size_tag);
+    size_t bound = 0;
+    for (size_t i = 0; relocations && size && i < size->d_un.d_val / sizeof *relocations; i++)
+        bound = max_u64(bound, ELF64_R_SYM(relocations[i].r_info) + 1);
+    return bound;
+}
+
 /* How many symbols to look through for the undefined ones. */
 static size_t import_bound(const struct loaded_object *object)
 {
@@ -79,6 +90,10 @@ static size_t import_bound(const struct loaded_object *object)
     const uint32_t *hash = dynamic_table(object, DT_GNU_HASH);
     if (!hash)
         hash = dynamic_table(object, DT_HASH);
+    /* GNU ld writes 1 if nothing is exported, as is usual for a program on AArch64. */
+    if (hash && hash[1] == 1)
+        return max_u64(relocated_bound(object, DT_JMPREL, DT_PLTRELSZ),
+                       relocated_bound(object, DT_RELA, DT_RELASZ));
     return hash ? hash[1] : 0;
 }
 

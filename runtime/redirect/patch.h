@@ -14,7 +14,8 @@ struct redirection {
 
 typedef ARRAY(struct redirection) redirections;
 
-/* Code to jump to on the way, with `argument` in %r10d and the target in %r11. A zeroed value is none. */
+/* Code to jump to on the way, with `argument` in %r10d and the target in %r11; on AArch64, in w9 and x17. A
+ * zeroed value is none. */
 struct patch_thunk {
     void (*code)(void);
     uint32_t argument;

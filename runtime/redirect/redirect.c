@@ -30,7 +30,18 @@ enter_and_jump(void)
             "jmp *%r11");
 }
 #else
-#define enter_and_jump NULL
+/* The same, with w9 and x17. gcc has no naked functions for AArch64. */
+__attribute__((visibility("hidden"))) void enter_and_jump(void);
+__asm__(".pushsection .text; .balign 4; enter_and_jump:\n"
+        "hint 34\n" /* bti c */
+        "stp x29, x30, [sp, -96]!; stp x8, x17, [sp, 80]\n"
+        "stp x0, x1, [sp, 16]; stp x2, x3, [sp, 32]; stp x4, x5, [sp, 48]; stp x6, x7, [sp, 64]\n"
+        "mov w0, w9\n"
+        "bl ptxemu_enter_runtime\n"
+        "ldp x0, x1, [sp, 16]; ldp x2, x3, [sp, 32]; ldp x4, x5, [sp, 48]; ldp x6, x7, [sp, 64]\n"
+        "ldp x8, x17, [sp, 80]; ldp x29, x30, [sp], 96\n"
+        "br x17\n"
+        ".popsection");
 #endif
 
 static bool is_program(const struct loaded_object *object) { return object->path[0] == '\0'; }

@@ -31,16 +31,20 @@ static int refuse_newer_call(uint32_t number)
 /* For a function that is too short to hold its number. */
 static int refuse_unnamed_call(void) { return refuse_newer_call(UINT32_MAX); }
 
-#ifdef __x86_64__
 __attribute__((used)) static int (*const named_refusal)(uint32_t) __asm__("named_refusal") =
     refuse_newer_call;
 
+#ifdef __x86_64__
 __attribute__((naked, no_sanitize("address", "thread"), no_instrument_function)) static void pass_number(void)
 {
     __asm__("mov %r10d, %edi; jmp *named_refusal(%rip)");
 }
 #else
-#define pass_number NULL
+__attribute__((visibility("hidden"))) void pass_number(void);
+__asm__(".pushsection .text; .balign 4; pass_number:\n"
+        "hint 34\n" /* bti c */
+        "mov w0, w9; adrp x16, named_refusal; ldr x16, [x16, :lo12:named_refusal]; br x16\n"
+        ".popsection");
 #endif
 
 static const char *patch_newer(const struct loaded_object *object, const char *name,

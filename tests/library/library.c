@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -281,6 +282,8 @@ static void options_and_handles_are_checked(void **state)
 static void a_forked_child_needs_a_device_of_its_own(void **state)
 {
     (void)state;
+    if (getenv("UNDER_QEMU")) /* qemu-user 7.2 aborts if such a child starts a thread */
+        skip();
     const struct rig rig = open_rig(NULL);
     assert_ok(put(&rig, one_block(1), 1));
     const pid_t child = fork();

@@ -92,6 +92,30 @@ static void write_results(struct warp *warp, const struct insn *insn, uint32_t l
         row(warp, insn->results[i]->at)[lane] = data->words[i];
 }
 
+/* A lock would not do: it must be atomic against the plain stores of other workers too. */
+#ifdef __x86_64__
+__attribute__((target("cx16"), noinline))
+#endif
+static bool
+compare_exchange_128(uint8_t *bytes, union data *expected, const union data *desired)
+{
+    const unsigned __int128 assumed = expected->whole;
+    expected->whole = __sync_val_compare_and_swap((unsigned __int128 *)bytes, assumed, desired->whole);
+    return expected->whole == assumed;
+}
+
+/* x86 moves 16 aligned bytes in one piece. Arm promises that only of an exchange. */
+static bool may_tear(const struct warp *warp, const struct insn *insn, uint32_t lane)
+{
+#ifdef __x86_64__
+    const bool quads_are_whole = true;
+#else
+    const bool quads_are_whole = false;
+#endif
+    return !quads_are_whole && insn->access.size == 16 && is_strong(insn) &&
+           !is_object_window((uint32_t)(lane_address(warp, insn, lane) >> 32));
+}
+
 const struct op *exec_polled(struct warp *warp, const struct op *op)
 {
     const uint32_t *results = row(warp, op->d[0]);
@@ -112,7 +136,9 @@ const struct op *exec_load(struct warp *warp, const struct op *op)
     if (!locate_lanes(warp, op, from) || !read_needs_no_shadow(warp, op, from))
         return NULL;
     EACH_LANE (lane, warp->active) {
-        const union data data = read_location(from[lane], insn->access.size);
+        union data data = read_location(from[lane], insn->access.size);
+        if (may_tear(warp, insn, lane))
+            compare_exchange_128(from[lane].bytes, &data, &data);
         write_results(warp, insn, lane, &data);
     }
     atomic_thread_fence(memory_order_acquire);
@@ -130,7 +156,11 @@ const struct op *exec_store(struct warp *warp, const struct op *op)
     uint8_t lanes[WARP_SIZE];
     for (uint32_t count = lanes_in_turn(warp, lanes), i = 0; i < count; i++) {
         const union data data = read_sources(warp, insn, lanes[i], 0);
-        write_location(to[lanes[i]], &data, insn->access.size);
+        if (may_tear(warp, insn, lanes[i]))
+            for (union data seen = {0}; !compare_exchange_128(to[lanes[i]].bytes, &seen, &data);)
+                continue;
+        else
+            write_location(to[lanes[i]], &data, insn->access.size);
     }
     return op + 1;
 }
@@ -172,18 +202,6 @@ static union data updated(const struct insn *insn, bool shared, const union data
         memcpy(result.bytes + at, &element, step);
     }
     return result;
-}
-
-/* A lock would not do: it must be atomic against the plain stores of other workers too. */
-#ifdef __x86_64__
-__attribute__((target("cx16"), noinline))
-#endif
-static bool
-compare_exchange_128(uint8_t *bytes, union data *expected, const union data *desired)
-{
-    const unsigned __int128 assumed = expected->whole;
-    expected->whole = __sync_val_compare_and_swap((unsigned __int128 *)bytes, assumed, desired->whole);
-    return expected->whole == assumed;
 }
 
 static bool compare_exchange(uint8_t *bytes, union data *expected, const union data *desired, uint32_t size)
