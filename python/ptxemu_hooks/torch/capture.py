@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ptxemu_hooks.torch import compound, runtime
+from ptxemu_hooks.torch import compound, finalizers, runtime
 from ptxemu_hooks.torch.entry import entry_point
 from ptxemu_hooks.torch.operator import Arguments, Operator
 from ptxemu_hooks.torch.run import (
@@ -115,7 +115,8 @@ def install() -> None:
     @entry_point
     def replay_and_wait(graph: torch.cuda.CUDAGraph) -> None:
         """The nodes need the interpreter's lock, which the program's next wait might not give up."""
-        launch(graph)
-        runtime.wait_unseen(REPLAY)
+        with finalizers.postponed:
+            launch(graph)
+            runtime.wait_unseen(REPLAY)
 
     torch.cuda.CUDAGraph.replay = replay_and_wait

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-import gc
 from typing import Any
 
 import torch
 
-from ptxemu_hooks.torch import capture, runtime
+from ptxemu_hooks.torch import capture, finalizers, runtime
 from ptxemu_hooks.torch.operator import Arguments, Operator
 from ptxemu_hooks.torch.run import ABOVE_KERNELS, Run
 
@@ -46,21 +45,17 @@ def call_on_several_devices(operator: Operator, arguments: Arguments, devices: s
 
 def call_in_turn(operator: Operator, arguments: Arguments) -> Any:
     stream, handle, is_complete = runtime.current_stream(), ctypes.c_void_p(), False
-    # A finaliser that waited for the stream would wait for us.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        runtime.check(runtime.begin(operator.c_name, stream, handle))
-        if not handle.value:
-            return capture.record(operator, arguments, stream)
-        run = Run(handle.value, operator, arguments)
-        result = run.compute()
-        is_complete = True
-    finally:
-        if was_collecting:
-            gc.enable()
-        if handle.value:
-            runtime.check(runtime.end(handle, is_complete))
+    with finalizers.postponed:
+        try:
+            runtime.check(runtime.begin(operator.c_name, stream, handle))
+            if not handle.value:
+                return capture.record(operator, arguments, stream)
+            run = Run(handle.value, operator, arguments)
+            result = run.compute()
+            is_complete = True
+        finally:
+            if handle.value:
+                runtime.check(runtime.end(handle, is_complete))
     run.finish()
     if operator.synchronizes(arguments):
         torch.cuda.current_stream().synchronize()

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from ptxemu_hooks.torch import finalizers
+
 # enum routine_access
 READS, MAY_READ, WRITES = 1, 2, 4
 # enum finding_kind
@@ -117,6 +119,7 @@ def current_stream() -> int:
 def wait_unseen(call: int) -> None:
     """Waits for the current stream, in a way that orders nothing for the race check."""
     handle = c_void_p()
-    check(begin(call, current_stream(), handle))
-    if handle.value:
-        end(handle, False)
+    with finalizers.postponed:
+        check(begin(call, current_stream(), handle))
+        if handle.value:
+            end(handle, False)

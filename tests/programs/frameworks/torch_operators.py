@@ -1,6 +1,7 @@
 """Right programs that use only PyTorch's own operators. The oracle is PyTorch on the CPU. Needs two cards."""
 
 import copy
+import gc
 import io
 import threading
 import warnings
@@ -421,6 +422,34 @@ def saving_and_default_device():
     torch.save(x, file)
     file.seek(0)
     assert x.is_cuda and torch.equal(torch.load(file), x)
+
+
+@scenario
+def finalizers_may_wait_for_the_card():
+    """Every collection finds an object whose finalizer waits, as Triton's kernels do."""
+
+    class Garbage:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            torch._C._cuda_synchronize()
+            if is_running:
+                Garbage()
+
+    x, graph = torch.zeros(4, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        x += 1
+    thresholds, is_running = gc.get_threshold(), True
+    gc.set_threshold(1, 10**9, 10**9)
+    Garbage()
+    x += 1
+    graph.replay()
+    values = x.cpu().tolist()
+    is_running = False
+    gc.set_threshold(*thresholds)
+    gc.collect()
+    assert values == [2] * 4
 
 
 @scenario
