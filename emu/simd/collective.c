@@ -76,6 +76,7 @@ INLINE const struct op *shuffle_evenly(struct warp *warp, const struct op *op, e
 {
     if (warp->active != ALL_LANES)
         return otherwise(warp, op);
+    warp->has_met = true;
     const uint32_t distance = row(warp, op->s[SOURCE_B])[0] & 31, bounds = row(warp, op->s[SOURCE_C])[0];
     const uint32_t segment = bounds >> 8 & 31, step = mode == PTX_SHUFFLE_UP ? -distance : distance;
     const u32x8 *offered = chunks(warp, op->s[SOURCE_A]);
