@@ -45,6 +45,7 @@ __global__ void in_groups(const int *in, int *out) {
 }
 
 SCENARIO(copies_arrive_when_their_group_is_awaited) {
+  // OPTIONS: --check memory,sync
   int *out = filled(192, 9);
   in_groups<<<2, 32>>>(upload(counting(128)), out);
   expect_each(out, 192, [](int i) { return std::vector<int>{-1, i / 6 * 4 + 2, 0, -1, i / 6 + 1, 0}[i % 6]; });
@@ -130,12 +131,14 @@ __global__ void through_shared(const int *in, int *out, int expected, bool initi
 }
 
 SCENARIO(bulk_copies_and_reductions) {
+  // OPTIONS: --check memory,sync
   int *out = filled(129, 1000);
   through_shared<<<1, 64>>>(upload(counting(64)), out, 256, true);
   expect_each(out, 129, [](int i) { return i < 64 ? i + 1 : i < 128 ? 1000 + i - 63 : -1; });
 }
 
 SCENARIO(expecting_too_many_bytes) {
+  // OPTIONS: --check memory,sync
   through_shared<<<1, 64>>>(filled(64, 0), filled(129, 0), 512, true);  // ERROR: deadlock, elsewhere
   EXPECT(cudaDeviceSynchronize() == cudaErrorLaunchFailure);
 }
@@ -355,7 +358,7 @@ __global__ void exchange(const int *in, int *out) {
   cg::cluster_group cluster = cg::this_cluster();
   for (int i = 0; i < 4; i++) own[i] = 100 * blockIdx.x + i, got[8 + i] = 5;
   init(&bar, 1);
-  asm volatile("fence.mbarrier_init.release.cluster;");
+  asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async;" ::: "memory");
   cluster.sync();
   expect(&bar, 44);
   unsigned to, their_bar, next = (cluster.block_rank() + 1) % 3;

@@ -91,6 +91,7 @@ SCENARIO(multistage_products) {
 }
 
 SCENARIO(multistage_product_that_waits_too_little) {
+  // OPTIONS: --check memory,sync
   EXPECT((multistage_mistakes<half, 2>()) > 1000);
 }
 
