@@ -54,6 +54,15 @@ static void begin(uint32_t threads)
         *result = function##_(PASSES_##kind);                                        \
     }
 
+float sasum_(TAKES_NORM), scasum_by_parts_(TAKES_NORM);
+
+/* The scasum of OpenBLAS 0.3.21 gives wrong sums on processors with AVX-512. */
+float scasum_by_parts_(TAKES_NORM)
+{
+    const int64_t step = 2 * *(const int64_t *)incx;
+    return sasum_(n, x, &step) + sasum_(n, (const float *)x + 1, &step);
+}
+
 #define ROUTINE(name, s, d, c, z) void s##_(void), d##_(void), c##_(void), z##_(void);
 #define RETURNING(kind, name, s, d, c, z)         \
     STORING(kind, name, s, float, float)          \
