@@ -22,6 +22,18 @@ void *pages_map(void *address, uint64_t size, int placement)
     return memory;
 }
 
+void *pages_map_apart(uint64_t size)
+{
+    /* Linux fills the address space downwards from the libraries, and takes a hint only if it is free. */
+    const uint64_t region_bytes = 1ull << 40;
+    static _Atomic uint64_t used;
+    const uintptr_t region = align_up((uintptr_t)&used, region_bytes) - 3 * region_bytes;
+    void *hint = (void *)(region + (used += size) % region_bytes - size);
+    void *memory =
+        mmap(hint, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
 /* Resident pages are likely to be used again, so they stay. The rest may be in swap, and are discarded. */
 static void zero_by_residence(uint8_t *pages, size_t count, size_t page, int discard)
 {

@@ -6,6 +6,9 @@
 
 /* Private zeros, or NULL. `placement` is 0, MAP_FIXED or MAP_FIXED_NOREPLACE. */
 void *pages_map(void *address, uint64_t size, int placement);
+/* Away from other mappings, so that both sorts still merge with their neighbours: Linux limits their number.
+ */
+void *pages_map_apart(uint64_t size);
 
 enum page_backing { PAGES_PRIVATE, PAGES_SHARED, PAGES_OF_PATTERN };
 

@@ -204,7 +204,7 @@ static void *acquire_zeros(uint64_t size)
 {
     const uint32_t class = class_of(size);
     if (!pool.retired_marks[class].count)
-        return is_mapped_class(class) ? pages_map(NULL, 1ull << class, 0) : calloc(1, 1ull << class);
+        return is_mapped_class(class) ? pages_map_apart(1ull << class) : calloc(1, 1ull << class);
     void *storage = pool.retired_marks[class].items[--pool.retired_marks[class].count];
     pool.retired_count--;
     return is_mapped_class(class) ? pages_map(storage, 1ull << class, MAP_FIXED) : memset(storage, 0, size);
