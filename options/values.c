@@ -116,10 +116,10 @@ bool parse_tolerance(const struct option_value *value)
                      value->spelling, value->text);
 }
 
-const struct named_check named_checks[] = {{"memory", EMU_CHECK_MEMORY}, {"sync", EMU_CHECK_SYNC},
-                                           {"race", EMU_CHECK_RACE},     {"init", EMU_CHECK_INIT},
-                                           {"leak", EMU_CHECK_LEAK},     {"numeric", EMU_CHECK_NUMERIC},
-                                           {"all", EMU_CHECK_ALL},       {0}};
+const struct named_check named_checks[] = {{"memory", EMU_CHECK_MEMORY},   {"sync", EMU_CHECK_SYNC},
+                                           {"race", EMU_CHECK_RACE},       {"init", EMU_CHECK_INIT},
+                                           {"numeric", EMU_CHECK_NUMERIC}, {"leak", EMU_CHECK_LEAK},
+                                           {"all", EMU_CHECK_ALL},         {0}};
 
 bool parse_checks(const struct option_value *value)
 {

@@ -28,7 +28,7 @@ struct rig {
 static struct rig open_rig(const char *option)
 {
     struct rig rig;
-    assert_ok(ptxemu_device_create((const char *[]){option, NULL}, &rig.device));
+    assert_ok(ptxemu_device_create((const char *[]){"check=memory,sync", option, NULL}, &rig.device));
     assert_ok(ptxemu_module_load_file(rig.device, "kernels.ptx", &rig.module));
     assert_ok(ptxemu_module_kernel(rig.module, "put(int*, int)", &rig.put));
     assert_ok(ptxemu_allocate(rig.device, COUNT * sizeof(int32_t), &rig.buffer));

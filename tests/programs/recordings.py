@@ -46,7 +46,7 @@ def decompress(stored, size):
 class Recording:
     def __init__(self, path):
         data = path.read_bytes()
-        assert data[:12] == b"ptxemrec\2\0\0\0"
+        assert data[:12] in (b"ptxemrec\1\0\0\0", b"ptxemrec\2\0\0\0")
         self.records, at = [], 12
         while at < len(data):
             kind, packing, stored_size, size, crc = struct.unpack_from("<HHIII", data, at)

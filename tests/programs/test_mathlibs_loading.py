@@ -58,7 +58,7 @@ def test_ours_wins_over_a_full_path_and_loads_no_more_than_is_needed(run, tmp_pa
 import ctypes, re, sys
 def loaded():
     maps = open("/proc/self/maps").read()
-    return sorted(set(re.findall(r"/ptxemu/lib(cublas[^/]*|ptxemu-openblas.so)$", maps, re.M)))
+    return sorted(set(re.findall(r"/ptxemu/lib(cublas[\\w.]*|ptxemu-openblas.so)$", maps, re.M)))
 print(loaded(), [ctypes.CDLL(path).cublasGetCudartVersion() // 1000 for path in sys.argv[1:]], loaded())
 print(ctypes.CDLL(sys.argv[1]).cublasFromTheFuture())
 """

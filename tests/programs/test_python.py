@@ -42,8 +42,11 @@ def line_of(tag):
         ("triton", "h100"),
     ],
 )
-def test_kernels_agree_with_numpy(run, python, fresh, package, gpu):
-    outcome = run_scenarios(run, python, f"{package}_kernels", options=["--gpu", gpu], env=fresh)
+def test_kernels_agree_with_numpy(run, python, fresh, tmp_path, package, gpu):
+    # PyCUDA's own reductions rely on a warp's lanes running in step.
+    (tmp_path / "known").write_text("version 1\nrace kernel=*reduce_kernel_stage*\n")
+    options = ["--gpu", gpu, *["--suppress", "known"] * (package == "pycuda")]
+    outcome = run_scenarios(run, python, f"{package}_kernels", options=options, env=fresh)
     # CuPy's own sort has PTX only for a later card, which is said once.
     expected = [("warning", "thrust")] if package == "cupy" else []
     found = [(finding["severity"], finding["message"].partition(".")[0]) for finding in outcome.findings]

@@ -33,12 +33,12 @@ int main(int, char **argv)
     }
     int *values, *managed;
     cudaMalloc(&values, 32 * sizeof(int));
+    cudaMemset(values, 0, 32 * sizeof(int));
     cudaMallocManaged(&managed, 32 * sizeof(int));
     memset(managed, 0, 32 * sizeof(int));
     if (strcmp(argv[1], "overrun") == 0) {
         overrun<<<1, 32>>>(values);
     } else if (strcmp(argv[1], "order") == 0) {
-        cudaMemset(values, 0, sizeof(int));
         take_tickets<<<1, 32>>>(managed, values);
         cudaDeviceSynchronize();
         for (int thread = 0; thread < 32; thread++)

@@ -219,6 +219,7 @@ SCENARIO(pool_opens_to_another_device) {
   OK(cudaMallocAsync(&value, 4, 0));
   OK(cudaMemPoolSetAccess(pool, &access, 1));
   OK(cudaMemPoolGetAccess(&flags, pool, &access.location));
+  OK(cudaStreamSynchronize(0));
   OK(cudaSetDevice(1));
   store<<<1, 1>>>(value, 5);
   EXPECT(flags == cudaMemAccessFlagsProtReadWrite && fetch(value) == 5);

@@ -366,6 +366,7 @@ SCENARIO(driver_contexts_of_two_devices) {
   CUdeviceptr there = words(1, 2);
   CUdevice device;
   size_t heap;
+  CU(cuCtxSynchronize());
   CU(cuDevicePrimaryCtxRetain(&second, 1));
   CU(cuCtxPushCurrent(second));
   CU(cuCtxGetDevice(&device));

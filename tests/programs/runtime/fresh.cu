@@ -33,6 +33,7 @@ static void expect_all_new_memory_to_hold(unsigned fresh) {
       for (void *memory : {plain, pooled}) {
         expect_fresh(memory, bytes, fresh);
         OK(cudaMemset(memory, 1, 4));
+        OK(cudaDeviceSynchronize());
         OK(cudaFree(memory));
       }
     }

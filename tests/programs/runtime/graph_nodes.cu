@@ -68,6 +68,7 @@ static cudaGraphNode_t add_wait(cudaGraph_t graph, int *flag, std::vector<cudaGr
 }
 
 SCENARIO(branches_of_a_graph_run_at_once) {
+  // OPTIONS: --check memory,sync
   int *flags = filled(3, 0);
   cudaGraph_t graph = new_graph();
   std::vector<cudaGraphNode_t> last;

@@ -321,6 +321,7 @@ SCENARIO(edges_keep_their_data) {
 }
 
 SCENARIO(any_number_of_branches_run_at_once) {
+  // OPTIONS: --check memory,sync
   const int count = 100;
   int *flags = filled(count + 1, 0);
   cudaGraph_t graph = new_graph();

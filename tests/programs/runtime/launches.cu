@@ -118,6 +118,7 @@ SCENARIO(refusal_that_nobody_reads) {
 }
 
 SCENARIO(too_many_registers) {
+  // OPTIONS: --check memory,sync
   float *values = filled(100, 0.0f);
   cudaFuncAttributes attributes;
   many_registers<<<1, 1024>>>(values);  // WARNING: launch-limit

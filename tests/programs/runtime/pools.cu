@@ -255,6 +255,7 @@ SCENARIO(storage_is_reused_beside_a_running_kernel) {
 __global__ void allocate_each(int **last) { *last = static_cast<int *>(malloc(16)); }
 
 SCENARIO(packed_heap_blocks_keep_their_bounds) {
+  // OPTIONS: --check memory,sync
   int **last = filled<int *>(1, nullptr);
   OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 64 * MIB));
   allocate_each<<<4200, 256>>>(last);
