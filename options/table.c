@@ -101,7 +101,8 @@ const struct option_row option_rows[] = {
 const struct settings default_settings = {.gpu = GPU_DEFAULT_MODEL,
                                           .devices = 1,
                                           .engine.native = EMU_NATIVE_AUTO,
-                                          .engine.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC | EMU_CHECK_RACE | EMU_CHECK_INIT};
+                                          .engine.checks = EMU_CHECK_MEMORY | EMU_CHECK_SYNC |
+                                                           EMU_CHECK_RACE | EMU_CHECK_INIT};
 
 const struct option_row *option_next(const struct option_row *row, unsigned takers)
 {

@@ -34,7 +34,8 @@ static void defaults_stand_for_empty_variables(void **state)
     assert_string_equal(settings.gpu, "h100");
     assert_int_equal(settings.devices, 1);
     assert_int_equal(settings.engine.workers, 0);
-    assert_int_equal(settings.engine.checks, EMU_CHECK_MEMORY | EMU_CHECK_SYNC | EMU_CHECK_RACE | EMU_CHECK_INIT);
+    assert_int_equal(settings.engine.checks,
+                     EMU_CHECK_MEMORY | EMU_CHECK_SYNC | EMU_CHECK_RACE | EMU_CHECK_INIT);
     assert_null(settings.report);
     assert_false(settings.allow_newer_ptx);
 }

@@ -18,7 +18,9 @@ def test_innocent():
 def test_findings_fail_the_tests_that_caused_them(run, tmp_path, options):
     if "-n2" in options:
         pytest.importorskip("xdist")
-    outcome, reports = run_suite(run, tmp_path, sys.executable, "suite_for_driver", *options, options=CHECKS)
+    outcome, reports = run_suite(
+        run, tmp_path, sys.executable, "suite_for_driver", "-rN", *options, options=CHECKS
+    )
     assert (outcome.status, len(reports)) == (1, 22)
     assert "expects a finding of kind 'out-of-bounds'" in reports.pop("test_fails_for_lack_of_a_finding")
     assert "AssertionError: its own" in reports.pop("test_fails_its_own_assertion")

@@ -177,7 +177,7 @@ def test_helper_that_ends_with_the_program_is_no_finding(run):
 def test_child_from_before_the_run_is_not_waited_for(build_dir, environment):
     words = ["bash", "-c", 'exec "$0" run true 2> >(cat)', build_dir / "bin/ptxemu"]
     done = subprocess.run(words, env=environment, capture_output=True, timeout=HANG_S, check=True)
-    assert done.stdout == b""
+    assert done.stdout.decode() == CARD_UNUSED
 
 
 # One mistake, told once
