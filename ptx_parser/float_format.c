@@ -5,20 +5,13 @@
 const struct float_format *format_of(enum ptx_type type)
 {
     static const struct float_format formats[PTX_TYPE_COUNT] = {
-        [PTX_F16] = {5, 10, 0, true},
-        [PTX_BF16] = {8, 7, 0, true},
-        [PTX_TF32] = {8, 10, 13, true},
-        [PTX_F32] = {8, 23, 0, true},
-        [PTX_F64] = {11, 52, 0, true},
-        [PTX_E4M3X2] = {4, 3, 0, false},
-        [PTX_E5M2X2] = {5, 2, 0, true},
-        [PTX_E4M3X4] = {4, 3, 0, false},
-        [PTX_E5M2X4] = {5, 2, 0, true},
-        [PTX_E2M3X2] = {2, 3, .lacks_nan = true},
-        [PTX_E2M3X4] = {2, 3, .lacks_nan = true},
-        [PTX_E3M2X2] = {3, 2, .lacks_nan = true},
-        [PTX_E3M2X4] = {3, 2, .lacks_nan = true},
-        [PTX_E2M1X2] = {2, 1, .lacks_nan = true},
+        [PTX_F16] = {5, 10, 0, .has_infinity = true},   [PTX_BF16] = {8, 7, 0, .has_infinity = true},
+        [PTX_TF32] = {8, 10, 13, .has_infinity = true}, [PTX_F32] = {8, 23, 0, .has_infinity = true},
+        [PTX_F64] = {11, 52, 0, .has_infinity = true},  [PTX_E4M3X2] = {4, 3, 0, .has_infinity = false},
+        [PTX_E5M2X2] = {5, 2, 0, .has_infinity = true}, [PTX_E4M3X4] = {4, 3, 0, .has_infinity = false},
+        [PTX_E5M2X4] = {5, 2, 0, .has_infinity = true}, [PTX_E2M3X2] = {2, 3, .lacks_nan = true},
+        [PTX_E2M3X4] = {2, 3, .lacks_nan = true},       [PTX_E3M2X2] = {3, 2, .lacks_nan = true},
+        [PTX_E3M2X4] = {3, 2, .lacks_nan = true},       [PTX_E2M1X2] = {2, 1, .lacks_nan = true},
         [PTX_E2M1X4] = {2, 1, .lacks_nan = true},
     };
     return &formats[type];

@@ -68,7 +68,7 @@ static struct mma_plan plan_product(const struct lowering *l, const struct matri
         .c = fragment_of(MATRIX_C, product.c, keywords->m, keywords->n),
         .d = fragment_of(MATRIX_C, product.d, keywords->m, keywords->n),
         .a_form = {factor_element(keywords, MATRIX_A), a.depth, paired, .sparse = sparse},
-        .b_form = {factor_element(keywords, MATRIX_B), b.depth, paired},
+        .b_form = {factor_element(keywords, MATRIX_B), b.depth, .paired = paired},
         .ue4m3_scales = keywords->ue4m3_scales,
         .a_by_column = keywords->by_column[0],
         .b_by_row = !keywords->by_column[1]};

@@ -223,7 +223,8 @@ static void forget_everything(struct race_history *history)
     forget_launches(history, history->launches.count);
     for (size_t page = 0; page < COUNT_OF(history->pages); page++)
         drop_page(history, page);
-    history->first_range = history->next_range = 1;
+    history->first_range = 1;
+    history->next_range = 1;
 }
 
 bool history_recycle(struct race_history *history, const struct current_work *next)

@@ -465,7 +465,8 @@ struct observer *race_check_create(const struct emu_engine *engine)
     pthread_mutex_init(&races->lock, NULL);
     races->log = engine->settings.log;
     races->history.budget = &races->shadows.budget;
-    races->history.first_range = races->history.next_range = 1;
+    races->history.first_range = 1;
+    races->history.next_range = 1;
     races->observer = (struct observer){.self = races,
                                         .needs_order = true,
                                         .on_launch_begin = on_launch_begin,
