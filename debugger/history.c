@@ -236,9 +236,10 @@ const struct history_event *history_next_event(const struct history *history)
 void history_next_segment(struct history *history)
 {
     const struct segment *ended = &history->segments.items[history->segment++];
-    for (const struct old_word *word = ended->old_words.items;
-         word < ended->old_words.items + ended->old_words.count; word++)
+    for (size_t i = 0; i < ended->old_words.count; i++) {
+        const struct old_word *word = &ended->old_words.items[i];
         memcpy(word->at, &word->after, word->size);
+    }
     history->next_event = 0;
     history->is_replaying = history->segment < history->segments.count;
     const struct segment *next = history->is_replaying ? ended + 1 : &history->present;

@@ -133,10 +133,43 @@ static bool judge_block(const struct basic_block *block, struct block_uses *uses
     return grows;
 }
 
+/* The first barrier that a block leads to by some way forwards; or NULL. */
+static const struct insn *next_barrier(const struct basic_block *block, const struct insn **by_block)
+{
+    for (uint32_t i = 0; i < block->insn_count; i++)
+        if (ends_stretch(block->insns[i]))
+            return block->insns[i];
+    const struct insn *found = NULL;
+    for (uint32_t i = 0; i < block->successor_count && !found; i++)
+        found = by_block[block->successors[i]->number];
+    return found;
+}
+
+/* Warps that a branch sends to different barriers are in different stretches from then on. A loop's own
+ * branches are taken to go the same way in all warps. */
+static bool barriers_may_be_mispaired(const struct routine *routine)
+{
+    const struct insn **by_block = (const struct insn **)must_calloc(routine->blocks.count, sizeof(void *));
+    bool may = false;
+    for (size_t i = routine->blocks.count; i-- && !may;) {
+        const struct basic_block *block = routine->blocks.items[i];
+        const struct insn *branch = terminator_of(block);
+        by_block[i] = next_barrier(block, by_block);
+        if (branch->kind != INSN_BRANCH || (is_invariant(branch->sources[0]) && branch->sources[0]->uniform))
+            continue;
+        const struct basic_block *one = block->successors[0], *other = block->successors[1];
+        may = one->number > i && other->number > i && one->loop_depth >= block->loop_depth &&
+              other->loop_depth >= block->loop_depth && by_block[one->number] && by_block[other->number] &&
+              by_block[one->number] != by_block[other->number];
+    }
+    free((void *)by_block);
+    return may;
+}
+
 void find_raceless_accesses(struct compiler *compiler, struct routine *routine)
 {
     if (!compiler->locate_accesses || !routine->function->is_kernel ||
-        !barriers_divide_all_accesses(compiler->kernel))
+        !barriers_divide_all_accesses(compiler->kernel) || barriers_may_be_mispaired(routine))
         return;
     struct block_uses *uses = must_calloc(routine->blocks.count, sizeof *uses);
     for (bool grows = true; grows;) {

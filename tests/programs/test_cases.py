@@ -14,13 +14,16 @@ SOURCES = sorted(CASES.rglob("*.cu"))
 SCRIPTS = sorted([*CASES.rglob("*.sh"), *CASES.rglob("*.py")])
 # These are about the host's side, or about what ptxas does to optimised code.
 OPTIMISED_ONLY = ("mathlibs", "robustness", "runtime", "values")
+# -G makes no ld.global.nc.
+NOT_WITH_G = ("restrict_output_aliases_input",)
 
 
 def builds_of(sources):
     return [
         pytest.param(source, mode, id=source.stem + mode)
         for source in sources
-        for mode in (["-lineinfo"] if source.parent.name in OPTIMISED_ONLY else ["-lineinfo", "-G"])
+        for mode in ["-lineinfo", "-G"]
+        if mode != "-G" or (source.parent.name not in OPTIMISED_ONLY and source.stem not in NOT_WITH_G)
     ]
 
 

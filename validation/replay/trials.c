@@ -93,7 +93,8 @@ static struct ptx_module *with_errors(const struct ptx_module *module, uint64_t 
         qsort(found.items, found.count, sizeof *found.items, compare_places);
     struct text ptx = {0};
     uint32_t copied = 0;
-    for (const struct approximation *each = found.items; each != found.items + found.count; each++) {
+    for (size_t i = 0; i < found.count; i++) {
+        const struct approximation *each = &found.items[i];
         const uint32_t end = each->statement->span.offset + each->statement->span.length;
         text_append(&ptx, module->text + copied, end - copied);
         copied = end;
