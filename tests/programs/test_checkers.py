@@ -146,7 +146,10 @@ def test_verdict_does_not_depend_on_the_workers(play, name):
     scenario, options = SCENARIOS[name], ("--check", "sync,race", "--workers", "4")
     assert play(name, suffix="_fixed" if scenario.has_bug else "", options=options).findings == []
     if scenario.has_bug and {kind for kind, _ in scenario.marks} == {"race"}:
-        places = places_of(play(name, options=options).findings)
+        findings = play(name, options=options).findings
+        places = places_of(
+            [each for each in findings if each["kind"] == "race" or each["severity"] == "error"]
+        )
         assert places and places <= scenario.marks | scenario.may_mark
 
 

@@ -275,6 +275,19 @@ wait:
 }
 )";
 
+SCENARIO(wide_im2col_map_is_encoded_and_checked) {
+  // OPTIONS: --gpu b200
+  const cuuint64_t extents[] = {32, 8, 2}, strides[] = {128, 1024};
+  const cuuint32_t steps[] = {1, 1, 1};
+  alignas(64) CUtensorMap map;
+  int *tensor = filled(512, 0);
+  const auto encode = [&](int *address) {
+    return cuTensorMapEncodeIm2colWide(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 3, address, extents, strides, 0, 0, 32, 8, steps, {}, {}, CU_TENSOR_MAP_SWIZZLE_128B, {}, {});  // WARNING: api-error
+  };
+  CU(encode(tensor));
+  EXPECT(encode(tensor + 1) == CUDA_ERROR_INVALID_VALUE);
+}
+
 SCENARIO(im2col_map_walks_the_pixels_of_two_images) {
   // Two images of four pixels, whose last pixel the upper corner leaves out. Each channel holds its pixel's number.
   std::vector<int> images;
