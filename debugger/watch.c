@@ -7,6 +7,8 @@ static bool is_shared(uint64_t address) { return address >> 32 == WINDOW_SHARED;
 bool debug_make_watchpoint(struct debug_target *target, struct debug_thread thread, uint64_t address,
                            uint64_t size, uint32_t accesses, struct debug_watchpoint *watchpoint)
 {
+    /* The host may be resumed before the request that holds it arrives, and its copies must then wait. */
+    target->has_watchpoints = true;
     const struct warp *warp = find_lane(target, thread).warp;
     *watchpoint = (struct debug_watchpoint){.address = address, .size = size, .accesses = accesses};
     if (warp && is_shared(address))
