@@ -281,11 +281,10 @@ SCENARIO(wide_im2col_map_is_encoded_and_checked) {
   const cuuint32_t steps[] = {1, 1, 1};
   alignas(64) CUtensorMap map;
   int *tensor = filled(512, 0);
-  const auto encode = [&](int *address) {
-    return cuTensorMapEncodeIm2colWide(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 3, address, extents, strides, 0, 0, 32, 8, steps, {}, {}, CU_TENSOR_MAP_SWIZZLE_128B, {}, {});  // WARNING: api-error
-  };
-  CU(encode(tensor));
-  EXPECT(encode(tensor + 1) == CUDA_ERROR_INVALID_VALUE);
+  const auto type = CU_TENSOR_MAP_DATA_TYPE_INT32;
+  const auto swizzle = CU_TENSOR_MAP_SWIZZLE_128B;
+  CU(cuTensorMapEncodeIm2colWide(&map, type, 3, tensor, extents, strides, 0, 0, 32, 8, steps, {}, {}, swizzle, {}, {}));
+  EXPECT(cuTensorMapEncodeIm2colWide(&map, type, 3, tensor + 1, extents, strides, 0, 0, 32, 8, steps, {}, {}, swizzle, {}, {}) == CUDA_ERROR_INVALID_VALUE);  // WARNING: api-error
 }
 
 SCENARIO(im2col_map_walks_the_pixels_of_two_images) {
