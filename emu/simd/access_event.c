@@ -6,17 +6,21 @@
 INLINE void find_extremes(const struct addresses *at, const union offsets *offsets,
                           struct checked_access *access)
 {
-    u32x8 greatest = {0}, inverse_of_least = {0};
+    u32v greatest = {0}, inverse_of_least = {0};
     EACH_CHUNK (i) {
         greatest = max_unsigned(greatest, offsets->chunks[i]);
         inverse_of_least = max_unsigned(inverse_of_least, if_running(at, i, ~offsets->chunks[i]));
     }
-    u32x8 both = max_unsigned(SHUFFLE(greatest, inverse_of_least, 0, 1, 2, 3, 8, 9, 10, 11),
-                              SHUFFLE(greatest, inverse_of_least, 4, 5, 6, 7, 12, 13, 14, 15));
-    both = max_unsigned(both, SHUFFLE(both, both, 2, 3, 0, 1, 6, 7, 4, 5));
-    both = max_unsigned(both, SHUFFLE(both, both, 1, 0, 3, 2, 5, 4, 7, 6));
+#if CHUNK_LANES == 8
+    greatest = max_unsigned(greatest, SHUFFLE(greatest, greatest, 4, 5, 6, 7, 0, 1, 2, 3));
+    inverse_of_least =
+        max_unsigned(inverse_of_least, SHUFFLE(inverse_of_least, inverse_of_least, 4, 5, 6, 7, 0, 1, 2, 3));
+#endif
+    u32v both = max_unsigned(SHUFFLE(greatest, inverse_of_least, BY_LANE(LOW_WORDS)),
+                             SHUFFLE(greatest, inverse_of_least, BY_LANE(HIGH_WORDS)));
+    both = max_unsigned(both, SHUFFLE(both, both, BY_LANE(HIGH_PAIRS)));
     access->greatest = both[0];
-    access->least = ~both[4];
+    access->least = ~both[1];
 }
 
 INLINE const struct op *observe(struct warp *warp, const struct op *op, enum address_form form)
@@ -33,7 +37,7 @@ INLINE const struct op *observe(struct warp *warp, const struct op *op, enum add
                                     .intent = intent_of(insn),
                                     .size = at.size,
                                     .base = lane_address(warp, insn, first)};
-    u32x8 off_run = {0};
+    u32v off_run = {0};
     EACH_CHUNK (i)
         off_run |= if_running(&at, i, offsets.chunks[i] ^ (lane_numbers(i) * at.size + start));
     if (all_zero(off_run)) {

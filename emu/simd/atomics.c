@@ -26,8 +26,8 @@ struct atomic {
     const uint32_t *offsets, *operands[4]; /* b and c, low words first */
     uint32_t lanes;
     bool shared;
-    uint64_t sign; /* the top bit, if the type is signed */
-    uint32_t olds[2][WARP_SIZE];
+    uint64_t sign;               /* the top bit, if the type is signed */
+    uint32_t (*olds)[WARP_SIZE]; /* apart, so that the rest can stay in registers */
 };
 
 /* Global memory flushes subnormals. */
@@ -86,11 +86,12 @@ INLINE void note_old(struct atomic *x, uint32_t lane, uint32_t size, uint64_t ol
 INLINE void update_shared(struct atomic *x, enum update update, uint32_t size)
 {
     EACH_LANE (lane, x->lanes) {
+        uint8_t *target = x->bytes + x->offsets[lane];
         uint64_t value = 0;
-        memcpy(&value, x->bytes + x->offsets[lane], size);
+        memcpy(&value, target, size);
         note_old(x, lane, size, value);
         value = updated(x, update, size, lane, value);
-        memcpy(x->bytes + x->offsets[lane], &value, size);
+        memcpy(target, &value, size);
     }
 }
 
@@ -160,11 +161,14 @@ static __attribute__((noinline)) void update(struct warp *warp, const struct op 
                                              const uint32_t *offsets, bool shared)
 {
     const struct insn *insn = op->insn;
+    uint32_t olds[2][WARP_SIZE];
     struct atomic x;
+    x.olds = olds;
     x.bytes = bytes;
     x.offsets = offsets;
     x.shared = shared;
     x.sign = ptx_type_in(insn->ptx.type, T_SIGNED) ? 1ull << (8 * insn->access.size - 1) : 0;
+#pragma GCC unroll 4
     for (uint32_t word = 0; word < COUNT_OF(x.operands); word++)
         x.operands[word] = data_row(warp, op, SOURCE_DATA + word < insn->source_count ? word : 0);
     uint8_t order[WARP_SIZE];
@@ -177,7 +181,7 @@ static __attribute__((noinline)) void update(struct warp *warp, const struct op 
             update_lanes(&x, &insn->ptx, 8);
     }
     for (uint32_t word = 0; word < insn->result_count; word++) {
-        u32x8 result[CHUNKS];
+        u32v result[CHUNKS];
         memcpy(result, x.olds[word], sizeof result);
         commit(warp, op, op->d[word], result);
     }

@@ -2,8 +2,8 @@
 #include "emu/simd/simd.h"
 
 struct addends {
-    u32x8 left[2], right[2]; /* low word first */
-    u32x8 carry;             /* 0 or all ones */
+    u32v left[2], right[2]; /* low word first */
+    u32v carry;             /* 0 or all ones */
 };
 
 INLINE struct addends read_terms(const struct warp *warp, const struct op *op, uint32_t words, uint32_t i)
@@ -30,12 +30,12 @@ INLINE struct addends read_terms(const struct warp *warp, const struct op *op, u
 
 INLINE const struct op *add_with_carry(struct warp *warp, const struct op *op, uint32_t words)
 {
-    u32x8 sums[2][CHUNKS], carries[CHUNKS];
+    u32v sums[2][CHUNKS], carries[CHUNKS];
     for (uint32_t i = 0; i < CHUNKS; i++) {
         const struct addends terms = read_terms(warp, op, words, i);
         carries[i] = terms.carry;
         for (uint32_t word = 0; word < words; word++) {
-            const u32x8 partial = terms.left[word] + terms.right[word];
+            const u32v partial = terms.left[word] + terms.right[word];
             sums[word][i] = partial - carries[i];
             carries[i] = is_below(partial, terms.left[word]) | is_below(sums[word][i], partial);
         }

@@ -5,9 +5,9 @@
 
 INLINE uint32_t lanes_holding(const struct warp *warp, uint32_t at, uint32_t word)
 {
-    u32x8 same[CHUNKS];
+    u32v same[CHUNKS];
     EACH_CHUNK (i)
-        same[i] = (u32x8)(chunks(warp, at)[i] == word);
+        same[i] = (u32v)(chunks(warp, at)[i] == word);
     return lanes_set(same);
 }
 
@@ -34,28 +34,39 @@ INLINE bool members_are_here(struct warp *warp, const struct op *op)
     return true;
 }
 
+/* An index is below 32. */
+INLINE u32v pick_lane(const u32v from[CHUNKS], u32v index)
+{
+#ifdef VECTOR_AVX2
+    return choose(index << 27, choose(index << 28, permute(from[3], index), permute(from[2], index)),
+                  choose(index << 28, permute(from[1], index), permute(from[0], index)));
+#else
+#define PICKED(k) ((const uint32_t *)from)[index[k]]
+    return (u32v){BY_LANE(PICKED)};
+#endif
+}
+
 INLINE const struct op *shuffle(struct warp *warp, const struct op *op, enum ptx_mode mode)
 {
     if (!members_are_here(warp, op))
         return exec_collective(warp, op);
-    u32x8 offered[CHUNKS], result[CHUNKS], in_range[CHUNKS], absent = {0};
+    u32v offered[CHUNKS], result[CHUNKS], in_range[CHUNKS], absent = {0};
     EACH_CHUNK (i)
         offered[i] = only_in(warp->active, i, chunks(warp, op->s[SOURCE_A])[i]);
     EACH_CHUNK (i) {
-        const u32x8 lane = lane_numbers(i), distance = chunks(warp, op->s[SOURCE_B])[i] & 31,
-                    bounds = chunks(warp, op->s[SOURCE_C])[i];
-        const u32x8 segment = bounds >> 8 & 31;
-        const i32x8 limit = (i32x8)((lane & segment) | (bounds & 31 & ~segment));
-        const u32x8 wanted = mode == PTX_SHUFFLE_UP     ? lane - distance
-                             : mode == PTX_SHUFFLE_DOWN ? lane + distance
-                             : mode == PTX_SHUFFLE_BFLY ? lane ^ distance
-                                                        : (lane & segment) | (distance & ~segment);
-        in_range[i] = (u32x8)(mode == PTX_SHUFFLE_UP ? (i32x8)wanted >= limit : (i32x8)wanted <= limit);
-        const u32x8 from = choose(in_range[i], wanted, lane);
-        absent |= only_in(warp->active, i, splat(~warp->active) >> (from & 31) & 1);
-        result[i] =
-            choose(from << 27, choose(from << 28, permute(offered[3], from), permute(offered[2], from)),
-                   choose(from << 28, permute(offered[1], from), permute(offered[0], from)));
+        const u32v lane = lane_numbers(i), distance = chunks(warp, op->s[SOURCE_B])[i] & 31,
+                   bounds = chunks(warp, op->s[SOURCE_C])[i];
+        const u32v segment = bounds >> 8 & 31;
+        const i32v limit = (i32v)((lane & segment) | (bounds & 31 & ~segment));
+        const u32v wanted = mode == PTX_SHUFFLE_UP     ? lane - distance
+                            : mode == PTX_SHUFFLE_DOWN ? lane + distance
+                            : mode == PTX_SHUFFLE_BFLY ? lane ^ distance
+                                                       : (lane & segment) | (distance & ~segment);
+        in_range[i] = (u32v)(mode == PTX_SHUFFLE_UP ? (i32v)wanted >= limit : (i32v)wanted <= limit);
+        const u32v from = choose(in_range[i], wanted, lane);
+        if (warp->active != ALL_LANES)
+            absent |= only_in(warp->active, i, splat(~warp->active) >> (from & 31) & 1);
+        result[i] = pick_lane(offered, from & 31);
     }
     if (warp->marks && !all_zero(absent))
         return exec_collective(warp, op);
@@ -79,23 +90,23 @@ INLINE const struct op *shuffle_evenly(struct warp *warp, const struct op *op, e
     warp->has_met = true;
     const uint32_t distance = row(warp, op->s[SOURCE_B])[0] & 31, bounds = row(warp, op->s[SOURCE_C])[0];
     const uint32_t segment = bounds >> 8 & 31, step = mode == PTX_SHUFFLE_UP ? -distance : distance;
-    const u32x8 *offered = chunks(warp, op->s[SOURCE_A]);
-    u32x8 result[CHUNKS], in_range[CHUNKS];
+    const u32v *offered = chunks(warp, op->s[SOURCE_A]);
+    u32v result[CHUNKS], in_range[CHUNKS];
     EACH_CHUNK (i) {
-        const u32x8 lane = lane_numbers(i);
-        const i32x8 limit = (i32x8)((lane & segment) | (bounds & 31 & ~segment));
-        u32x8 wanted, found;
+        const u32v lane = lane_numbers(i);
+        const i32v limit = (i32v)((lane & segment) | (bounds & 31 & ~segment));
+        u32v wanted, found;
         if (mode == PTX_SHUFFLE_BFLY) {
             wanted = lane ^ step;
             found = permute(offered[i ^ step / CHUNK_LANES], wanted);
         } else {
             const uint32_t first = i + step / CHUNK_LANES;
             wanted = lane + step;
-            found = choose((lane_numbers(0) + step % CHUNK_LANES) << 28,
+            found = choose(CHUNK_LANES - 1 - (lane_numbers(0) + step % CHUNK_LANES),
                            permute(offered[(first + 1) % CHUNKS], wanted),
                            permute(offered[first % CHUNKS], wanted));
         }
-        in_range[i] = (u32x8)(mode == PTX_SHUFFLE_UP ? (i32x8)wanted >= limit : (i32x8)wanted <= limit);
+        in_range[i] = (u32v)(mode == PTX_SHUFFLE_UP ? (i32v)wanted >= limit : (i32v)wanted <= limit);
         result[i] = choose(in_range[i], found, offered[i]);
     }
     write_row(warp, op->d[RESULT_VALUE], result, 0);
@@ -112,7 +123,7 @@ HANDLER(match_any)
     if (!members_are_here(warp, op))
         return exec_collective(warp, op);
     const uint32_t low = op->s[SOURCE_A], high = op->insn->source_count > SOURCE_B ? op->s[SOURCE_B] : low;
-    u32x8 result[CHUNKS] = {0};
+    u32v result[CHUNKS] = {0};
     for (uint32_t rest = warp->active, equal; rest; rest &= ~equal) {
         const uint32_t lane = first_lane(rest);
         equal =
@@ -126,9 +137,9 @@ HANDLER(match_any)
     return run_next(warp, op);
 }
 
-INLINE u32x8 combine(const struct ptx_instruction *ptx, u32x8 a, u32x8 b)
+INLINE u32v combine(const struct ptx_instruction *ptx, u32v a, u32v b)
 {
-    const u32x8 least = ptx->type == PTX_S32 ? min_signed(a, b) : min_unsigned(a, b);
+    const u32v least = ptx->type == PTX_S32 ? min_signed(a, b) : min_unsigned(a, b);
     switch (ptx->modifiers.operation) {
     case PTX_MIN: return least;
     case PTX_MAX: return a ^ b ^ least;
@@ -144,11 +155,14 @@ HANDLER(reduce)
     if (warp->active != ALL_LANES || !is_one_group(warp, op))
         return exec_collective(warp, op);
     const struct ptx_instruction *ptx = &op->insn->ptx;
-    const u32x8 *terms = chunks(warp, op->s[SOURCE_A]);
-    u32x8 total = combine(ptx, combine(ptx, terms[0], terms[1]), combine(ptx, terms[2], terms[3]));
+    const u32v *terms = chunks(warp, op->s[SOURCE_A]);
+    u32v total = terms[0];
+    for (uint32_t i = 1; i < CHUNKS; i++)
+        total = combine(ptx, total, terms[i]);
     for (uint32_t distance = CHUNK_LANES / 2; distance; distance /= 2)
         total = combine(ptx, total, permute(total, lane_numbers(0) ^ distance));
-    write_row(warp, op->d[RESULT_VALUE], (const u32x8[]){total, total, total, total}, 0);
+    EACH_CHUNK (i)
+        chunks(warp, op->d[RESULT_VALUE])[i] = total;
     return run_next(warp, op);
 }
 
@@ -156,7 +170,7 @@ HANDLER(ballot)
 {
     if (!members_are_here(warp, op))
         return exec_collective(warp, op);
-    u32x8 result[CHUNKS];
+    u32v result[CHUNKS];
     EACH_CHUNK (i)
         result[i] =
             chunks(warp, op->s[SOURCE_MEMBERS])[i] & (warp->active & predicate(warp, op->s[SOURCE_A]));
@@ -168,11 +182,11 @@ HANDLER(vote)
 {
     if (!members_are_here(warp, op))
         return exec_collective(warp, op);
-    u32x8 all[CHUNKS], none[CHUNKS];
+    u32v all[CHUNKS], none[CHUNKS];
     EACH_CHUNK (i) {
-        const u32x8 group = chunks(warp, op->s[SOURCE_MEMBERS])[i] & warp->active;
-        all[i] = (u32x8)((group & ~predicate(warp, op->s[SOURCE_A])) == 0);
-        none[i] = (u32x8)((group & predicate(warp, op->s[SOURCE_A])) == 0);
+        const u32v group = chunks(warp, op->s[SOURCE_MEMBERS])[i] & warp->active;
+        all[i] = (u32v)((group & ~predicate(warp, op->s[SOURCE_A])) == 0);
+        none[i] = (u32v)((group & predicate(warp, op->s[SOURCE_A])) == 0);
     }
     const enum ptx_mode mode = op->insn->ptx.modifiers.mode;
     set_predicate(warp, op->d[RESULT_PREDICATE],

@@ -2,10 +2,10 @@
 #include "emu/isa/scalar/scalar.h"
 #include "emu/simd/floats.h"
 
-INLINE u32x8 compare_pairs(const struct op *op, struct pairs x, struct pairs y)
+INLINE u32v compare_pairs(const struct op *op, struct pairs x, struct pairs y)
 {
     for (uint32_t k = 0; k < 2; k++)
-        x.at[k] = (u64x4)RELATES((f64x4)x.at[k], (f64x4)y.at[k]);
+        x.at[k] = (u64v)RELATES((f64v)x.at[k], (f64v)y.at[k]);
     return low_halves(x);
 }
 
@@ -14,16 +14,16 @@ PREDICATE_HANDLER(compare_doubles, compare_pairs(op, join_halves(a, b), join_hal
 #define DOUBLE_HANDLER(name, expression)                                                               \
     HANDLER(name)                                                                                      \
     {                                                                                                  \
-        u32x8 low[CHUNKS], high[CHUNKS], nan[CHUNKS];                                                  \
+        u32v low[CHUNKS], high[CHUNKS], nan[CHUNKS];                                                   \
         EACH_CHUNK (i) {                                                                               \
             SOURCE_CHUNKS(i);                                                                          \
             const struct pairs xs = join_halves(a, b), ys = join_halves(c, e);                         \
             const struct pairs zs = join_halves(chunks(warp, op->s[4])[i], chunks(warp, op->s[5])[i]); \
             struct pairs result;                                                                       \
             for (uint32_t k = 0; k < 2; k++) {                                                         \
-                __attribute__((unused)) const f64x4 x = (f64x4)xs.at[k], y = (f64x4)ys.at[k],          \
-                                                    z = (f64x4)zs.at[k];                               \
-                result.at[k] = (u64x4)(expression);                                                    \
+                __attribute__((unused)) const f64v x = (f64v)xs.at[k], y = (f64v)ys.at[k],             \
+                                                   z = (f64v)zs.at[k];                                 \
+                result.at[k] = (u64v)(expression);                                                     \
             }                                                                                          \
             low[i] = low_halves(result);                                                               \
             high[i] = high_halves(result);                                                             \
@@ -37,25 +37,25 @@ PREDICATE_HANDLER(compare_doubles, compare_pairs(op, join_halves(a, b), join_hal
     }
 
 /* Gives NaN if either is one. */
-INLINE u64x4 extreme_double(f64x4 x, f64x4 y, bool least)
+INLINE u64v extreme_double(f64v x, f64v y, bool least)
 {
-    const u64x4 both = least ? (u64x4)x | (u64x4)y : (u64x4)x & (u64x4)y;
-    const u64x4 x_wins = (u64x4)(least ? x < y : x > y), y_wins = (u64x4)(least ? y < x : y > x),
-                equal = (u64x4)(x == y);
-    return ((u64x4)x & x_wins) | ((u64x4)y & y_wins) | (both & equal) | ~(x_wins | y_wins | equal);
+    const u64v both = least ? (u64v)x | (u64v)y : (u64v)x & (u64v)y;
+    const u64v x_wins = (u64v)(least ? x < y : x > y), y_wins = (u64v)(least ? y < x : y > x),
+               equal = (u64v)(x == y);
+    return ((u64v)x & x_wins) | ((u64v)y & y_wins) | (both & equal) | ~(x_wins | y_wins | equal);
 }
 
-INLINE f64x4 integral(f64x4 x, enum ptx_round round)
+INLINE f64v integral(f64v x, enum ptx_round round)
 {
     /* Adding 2^52 leaves no room for a fraction. */
-    const u64x4 sign = (u64x4)x & 1ull << 63, one = (u64x4)((f64x4){0} + 1), negative = (u64x4)((i64x4)x < 0);
-    const f64x4 magnitude = (f64x4)((u64x4)x ^ sign), nearest = (magnitude + 0x1p52) - 0x1p52;
-    const f64x4 inward = nearest - (f64x4)((u64x4)(nearest > magnitude) & one);
-    const u64x4 outward = round == PTX_DOWN ? negative : round == PTX_UP ? ~negative : (u64x4){0};
-    const f64x4 result =
-        round == PTX_NEAREST_EVEN ? nearest : inward + (f64x4)((u64x4)(inward < magnitude) & outward & one);
-    const u64x4 has_fraction = (u64x4)(magnitude < 0x1p52);
-    return (f64x4)((((u64x4)result | sign) & has_fraction) | ((u64x4)x & ~has_fraction));
+    const u64v sign = (u64v)x & 1ull << 63, one = (u64v)((f64v){0} + 1), negative = (u64v)((i64v)x < 0);
+    const f64v magnitude = (f64v)((u64v)x ^ sign), nearest = (magnitude + 0x1p52) - 0x1p52;
+    const f64v inward = nearest - (f64v)((u64v)(nearest > magnitude) & one);
+    const u64v outward = round == PTX_DOWN ? negative : round == PTX_UP ? ~negative : (u64v){0};
+    const f64v result =
+        round == PTX_NEAREST_EVEN ? nearest : inward + (f64v)((u64v)(inward < magnitude) & outward & one);
+    const u64v has_fraction = (u64v)(magnitude < 0x1p52);
+    return (f64v)((((u64v)result | sign) & has_fraction) | ((u64v)x & ~has_fraction));
 }
 
 DOUBLE_HANDLER(round_double, integral(x, op->insn->ptx.modifiers.round))
@@ -75,10 +75,13 @@ PAIR_HANDLER(absolute_double, a, b &(~SIGN | is_double_nan(a, b)))
 PAIR_HANDLER(negate_double, a, b ^ (SIGN & ~is_double_nan(a, b)))
 
 /* Hosts convert NaNs as convert.c does: quietened, with the top of the payload. */
-INLINE struct pairs widen_floats(u32x8 a)
+INLINE struct pairs widen_floats(u32v a)
 {
-    const f32x8 x = (f32x8)SHUFFLE(a, a, 0, 1, 4, 5, 2, 3, 6, 7);
-    return (struct pairs){{(u64x4)to_doubles(x, 0), (u64x4)to_doubles(x, 1)}};
+#if CHUNK_LANES == 8
+    a = SHUFFLE(a, a, 0, 1, 4, 5, 2, 3, 6, 7);
+#endif
+    const f32v x = (f32v)a;
+    return (struct pairs){{(u64v)to_doubles(x, 0), (u64v)to_doubles(x, 1)}};
 }
 
 PAIR_HANDLER(float_to_double, low_halves(widen_floats(a)), high_halves(widen_floats(a)))
@@ -95,18 +98,18 @@ EACH_PAIR_HANDLER(unsigned_pair_to_float, 1, bits_of_float((float)a))
 /* What does not fit in a signed word is left to the plain handler. */
 HANDLER(double_to_word)
 {
-    typedef int32_t i32x4 __attribute__((vector_size(16)));
+    typedef int32_t half_chunk __attribute__((vector_size(CHUNK_BYTES / 2)));
     const struct ptx_instruction *ptx = &op->insn->ptx;
     const double least = ptx->type == PTX_S32 ? INT32_MIN : 0;
-    u32x8 result[CHUNKS], fits[CHUNKS];
+    u32v result[CHUNKS], fits[CHUNKS];
     EACH_CHUNK (i) {
         const struct pairs xs = join_halves(chunks(warp, op->s[0])[i], chunks(warp, op->s[1])[i]);
         struct pairs inside, whole;
         for (uint32_t k = 0; k < 2; k++) {
-            const f64x4 x = integral((f64x4)xs.at[k], ptx->modifiers.round);
-            inside.at[k] = (u64x4)((x >= least) & (x <= INT32_MAX));
-            whole.at[k] = (u64x4) __builtin_convertvector(
-                __builtin_convertvector((f64x4)((u64x4)x & inside.at[k]), i32x4), i64x4);
+            const f64v x = integral((f64v)xs.at[k], ptx->modifiers.round);
+            inside.at[k] = (u64v)((x >= least) & (x <= INT32_MAX));
+            whole.at[k] = (u64v) __builtin_convertvector(
+                __builtin_convertvector((f64v)((u64v)x & inside.at[k]), half_chunk), i64v);
         }
         result[i] = low_halves(whole);
         fits[i] = low_halves(inside);

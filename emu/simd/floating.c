@@ -5,49 +5,41 @@
 #include "emu/isa/warp/control.h"
 #include "emu/simd/floats.h"
 
-static __attribute__((noinline)) const struct op *finish_carefully(struct warp *warp, const struct op *op,
-                                                                   u32x8 a, u32x8 b, u32x8 c, u32x8 e)
+/* NaNs are rare, and looking for one keeps their replacement out of the next instruction's way. */
+INLINE const struct op *finish(struct warp *warp, const struct op *op, u32v result[CHUNKS])
 {
-    const u32x8 result[] = {canonical((f32x8)a), canonical((f32x8)b), canonical((f32x8)c),
-                            canonical((f32x8)e)};
+    if (!LIKELY(none_is_nan(result)))
+        EACH_CHUNK (i)
+            result[i] = canonical((f32v)result[i]);
     commit(warp, op, op->d[0], result);
     return run_next(warp, op);
 }
 
-/* NaNs are rare, and looking for one keeps their replacement out of the next instruction's way. */
-INLINE const struct op *finish(struct warp *warp, const struct op *op, const u32x8 result[CHUNKS])
-{
-    if (!LIKELY(!(warp->idle & op->keep) && none_is_nan(result)))
-        return finish_carefully(warp, op, result[0], result[1], result[2], result[3]);
-    write_row(warp, op->d[0], result, 0);
-    return run_next(warp, op);
-}
-
-#define FLOAT_HANDLER(name, expression)      \
-    HANDLER(name)                            \
-    {                                        \
-        u32x8 result[CHUNKS];                \
-        EACH_CHUNK (i) {                     \
-            SOURCE_CHUNKS(i);                \
-            result[i] = (u32x8)(expression); \
-        }                                    \
-        return finish(warp, op, result);     \
+#define FLOAT_HANDLER(name, expression)     \
+    HANDLER(name)                           \
+    {                                       \
+        u32v result[CHUNKS];                \
+        EACH_CHUNK (i) {                    \
+            SOURCE_CHUNKS(i);               \
+            result[i] = (u32v)(expression); \
+        }                                   \
+        return finish(warp, op, result);    \
     }
 
 /* Two handlers, without .ftz and with it, from an expression in x, y and z. */
-#define FLOAT_HANDLERS(name, name_ftz, expression)                                                       \
-    INLINE u32x8 name##_chunk(f32x8 x, __attribute__((unused)) f32x8 y, __attribute__((unused)) f32x8 z) \
-    {                                                                                                    \
-        return (u32x8)(expression);                                                                      \
-    }                                                                                                    \
-    FLOAT_HANDLER(name, name##_chunk((f32x8)a, (f32x8)b, (f32x8)c))                                      \
-    FLOAT_HANDLER(name_ftz, flush(name##_chunk((f32x8)flush(a), (f32x8)flush(b), (f32x8)flush(c))))
+#define FLOAT_HANDLERS(name, name_ftz, expression)                                                   \
+    INLINE u32v name##_chunk(f32v x, __attribute__((unused)) f32v y, __attribute__((unused)) f32v z) \
+    {                                                                                                \
+        return (u32v)(expression);                                                                   \
+    }                                                                                                \
+    FLOAT_HANDLER(name, name##_chunk((f32v)a, (f32v)b, (f32v)c))                                     \
+    FLOAT_HANDLER(name_ftz, flush(name##_chunk((f32v)flush(a), (f32v)flush(b), (f32v)flush(c))))
 
 /* Whether each lane and its reciprocal are both normal numbers, so that nothing is scaled or flushed. */
-INLINE bool are_moderate(const u32x8 divisors[CHUNKS])
+INLINE bool are_moderate(const u32v divisors[CHUNKS])
 {
     const uint32_t least = 0x00800000, greatest = 0x7e800000; /* 2^-126 and 2^126 */
-    u32x8 furthest = splat(greatest - least);
+    u32v furthest = splat(greatest - least);
     EACH_CHUNK (i)
         furthest = max_unsigned(furthest, (divisors[i] & ~SIGN) - least);
     return all_zero(furthest ^ (greatest - least));
@@ -56,10 +48,10 @@ INLINE bool are_moderate(const u32x8 divisors[CHUNKS])
 #define DIVISION_HANDLER(name, divisor, quick, otherwise)        \
     HANDLER(name)                                                \
     {                                                            \
-        u32x8 result[CHUNKS];                                    \
+        u32v result[CHUNKS];                                     \
         EACH_CHUNK (i) {                                         \
             SOURCE_CHUNKS(i);                                    \
-            result[i] = (u32x8)(quick);                          \
+            result[i] = (u32v)(quick);                           \
         }                                                        \
         if (!LIKELY(are_moderate(chunks(warp, op->s[divisor])))) \
             return otherwise(warp, op);                          \
@@ -70,12 +62,12 @@ INLINE bool are_moderate(const u32x8 divisors[CHUNKS])
 #define DIVISION_HANDLERS(name, divisor, quick, expression)                    \
     __attribute__((noinline)) static handler name##_scaled, name##_scaled_ftz; \
     FLOAT_HANDLERS(name##_scaled, name##_scaled_ftz, expression)               \
-    DIVISION_HANDLER(name, divisor, quick((f32x8)a, (f32x8)b), name##_scaled)  \
-    DIVISION_HANDLER(name##_ftz, divisor, flush((u32x8)quick((f32x8)flush(a), (f32x8)b)), name##_scaled_ftz)
+    DIVISION_HANDLER(name, divisor, quick((f32v)a, (f32v)b), name##_scaled)    \
+    DIVISION_HANDLER(name##_ftz, divisor, flush((u32v)quick((f32v)flush(a), (f32v)b)), name##_scaled_ftz)
 
-INLINE f32x8 by_reciprocal(f32x8 x, f32x8 y) { return x * (1 / y); }
-INLINE f32x8 unchanged(f32x8 x, __attribute__((unused)) f32x8 y) { return x; }
-INLINE f32x8 inverse(f32x8 x, __attribute__((unused)) f32x8 y) { return 1 / x; }
+INLINE f32v by_reciprocal(f32v x, f32v y) { return x * (1 / y); }
+INLINE f32v unchanged(f32v x, __attribute__((unused)) f32v y) { return x; }
+INLINE f32v inverse(f32v x, __attribute__((unused)) f32v y) { return 1 / x; }
 
 FLOAT_HANDLERS(add, add_ftz, x + y)
 FLOAT_HANDLERS(subtract, subtract_ftz, x - y)
@@ -85,8 +77,8 @@ FLOAT_HANDLERS(divide, divide_ftz, x / y)
 FLOAT_HANDLERS(reciprocal, reciprocal_ftz, 1 / x)
 FLOAT_HANDLERS(root, root_ftz, sqrt_f32(x))
 FLOAT_HANDLERS(reciprocal_root, reciprocal_root_ftz, 1 / sqrt_f32(x))
-FLOAT_HANDLERS(absolute, absolute_ftz, (u32x8)x & ~SIGN)
-FLOAT_HANDLERS(negate, negate_ftz, (u32x8)x ^ SIGN)
+FLOAT_HANDLERS(absolute, absolute_ftz, (u32v)x & ~SIGN)
+FLOAT_HANDLERS(negate, negate_ftz, (u32v)x ^ SIGN)
 FLOAT_HANDLERS(least, least_ftz, extreme(x, y, true))
 FLOAT_HANDLERS(greatest, greatest_ftz, extreme(x, y, false))
 FLOAT_HANDLERS(saturated, saturated_ftz, saturate(x))
@@ -100,13 +92,13 @@ DIVISION_HANDLERS(dividend_full, 1, unchanged, (x * division_scale(y, true)))
 DIVISION_HANDLERS(reciprocal_approx, 0, inverse, scaled_reciprocal(x, false))
 DIVISION_HANDLERS(reciprocal_full, 0, inverse, scaled_reciprocal(x, true))
 
-FLOAT_HANDLERS(ex2, ex2_ftz, IN_DOUBLES(x, approximate_ex2))
+FLOAT_HANDLERS(ex2, ex2_ftz, power_of_two_f32(x))
 FLOAT_HANDLERS(lg2, lg2_ftz, IN_DOUBLES(x, approximate_lg2))
 FLOAT_HANDLERS(sine, sine_ftz, IN_DOUBLES(x, approximate_sin))
 FLOAT_HANDLERS(cosine, cosine_ftz, IN_DOUBLES(x, approximate_cos))
-WORD_HANDLER(tangent, canonical(IN_DOUBLES((f32x8)a, approximate_tanh)))
+WORD_HANDLER(tangent, canonical(IN_DOUBLES((f32v)a, approximate_tanh)))
 
-INLINE f32x8 integral(f32x8 x, enum ptx_round round)
+INLINE f32v integral(f32v x, enum ptx_round round)
 {
 #ifdef VECTOR_AVX2
     switch (round) {
@@ -117,37 +109,37 @@ INLINE f32x8 integral(f32x8 x, enum ptx_round round)
     }
 #else
     /* Adding 2^23 leaves no room for a fraction. */
-    const f32x8 magnitude = (f32x8)((u32x8)x & ~SIGN), nearest = (magnitude + 0x1p23f) - 0x1p23f;
-    const u32x8 one = (u32x8)((f32x8){0} + 1), negative = (u32x8)((i32x8)x >> 31);
-    const f32x8 inward = nearest - (f32x8)((u32x8)(nearest > magnitude) & one);
-    const u32x8 outward = round == PTX_DOWN ? negative : round == PTX_UP ? ~negative : splat(0);
-    const f32x8 result =
-        round == PTX_NEAREST_EVEN ? nearest : inward + (f32x8)((u32x8)(inward < magnitude) & outward & one);
-    return (f32x8)choose((u32x8)(magnitude < 0x1p23f), (u32x8)result | ((u32x8)x & SIGN), (u32x8)x);
+    const f32v magnitude = (f32v)((u32v)x & ~SIGN), nearest = (magnitude + 0x1p23f) - 0x1p23f;
+    const u32v one = (u32v)((f32v){0} + 1), negative = (u32v)((i32v)x >> 31);
+    const f32v inward = nearest - (f32v)((u32v)(nearest > magnitude) & one);
+    const u32v outward = round == PTX_DOWN ? negative : round == PTX_UP ? ~negative : splat(0);
+    const f32v result =
+        round == PTX_NEAREST_EVEN ? nearest : inward + (f32v)((u32v)(inward < magnitude) & outward & one);
+    return (f32v)choose((u32v)(magnitude < 0x1p23f), (u32v)result | ((u32v)x & SIGN), (u32v)x);
 #endif
 }
 
-INLINE f32x8 rounded_source(const struct op *op, u32x8 a)
+INLINE f32v rounded_source(const struct op *op, u32v a)
 {
-    return integral((f32x8)(ptx_has(&op->insn->ptx, M_FTZ) ? flush(a) : a), op->insn->ptx.modifiers.round);
+    return integral((f32v)(ptx_has(&op->insn->ptx, M_FTZ) ? flush(a) : a), op->insn->ptx.modifiers.round);
 }
 
 WORD_HANDLER(round_to_integral, canonical(rounded_source(op, a)))
 WORD_HANDLER(float_to_signed, to_signed(rounded_source(op, a)))
 WORD_HANDLER(float_to_unsigned, to_unsigned(rounded_source(op, a)))
-WORD_HANDLER(signed_to_float, __builtin_convertvector((i32x8)a, f32x8))
-WORD_HANDLER(unsigned_to_float, __builtin_convertvector((i32x8)(a >> 16), f32x8) * 65536 +
-                                    __builtin_convertvector((i32x8)(a & 0xffff), f32x8))
+WORD_HANDLER(signed_to_float, __builtin_convertvector((i32v)a, f32v))
+WORD_HANDLER(unsigned_to_float, __builtin_convertvector((i32v)(a >> 16), f32v) * 65536 +
+                                    __builtin_convertvector((i32v)(a & 0xffff), f32v))
 
 /* Narrow integers: op->shift is the number of bits that they lack. */
 
-INLINE u32x8 clamped(u32x8 a, int32_t least, int32_t greatest)
+INLINE u32v clamped(u32v a, int32_t least, int32_t greatest)
 {
     return min_signed(max_signed(a, splat((uint32_t)least)), splat((uint32_t)greatest));
 }
 
-WORD_HANDLER(narrow_signed_to_float, __builtin_convertvector((i32x8)(a << op->shift) >> op->shift, f32x8))
-WORD_HANDLER(narrow_unsigned_to_float, __builtin_convertvector((i32x8)(a << op->shift >> op->shift), f32x8))
+WORD_HANDLER(narrow_signed_to_float, __builtin_convertvector((i32v)(a << op->shift) >> op->shift, f32v))
+WORD_HANDLER(narrow_unsigned_to_float, __builtin_convertvector((i32v)(a << op->shift >> op->shift), f32v))
 WORD_HANDLER(float_to_narrow_signed,
              clamped(to_signed(rounded_source(op, a)), INT32_MIN >> op->shift, INT32_MAX >> op->shift))
 WORD_HANDLER(float_to_narrow_unsigned,
@@ -171,11 +163,11 @@ HANDLER(directed)
     return op + 1;
 }
 
-PREDICATE_HANDLER(compare, RELATES((f32x8)a, (f32x8)b))
-PREDICATE_HANDLER(less, (f32x8)a < (f32x8)b)
-PREDICATE_HANDLER(at_most, (f32x8)a <= (f32x8)b)
-PREDICATE_HANDLER(equal, (f32x8)a == (f32x8)b)
-PREDICATE_HANDLER(compare_ftz, RELATES((f32x8)flush(a), (f32x8)flush(b)))
+PREDICATE_HANDLER(compare, RELATES((f32v)a, (f32v)b))
+PREDICATE_HANDLER(less, (f32v)a < (f32v)b)
+PREDICATE_HANDLER(at_most, (f32v)a <= (f32v)b)
+PREDICATE_HANDLER(equal, (f32v)a == (f32v)b)
+PREDICATE_HANDLER(compare_ftz, RELATES((f32v)flush(a), (f32v)flush(b)))
 
 static void simplify_comparison(struct op *op)
 {

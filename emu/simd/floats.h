@@ -5,14 +5,17 @@
 #include "emu/simd/formulas.h"
 #include "ptx_parser/float_format.h"
 
-INLINE bool none_is_nan(const u32x8 a[CHUNKS])
+INLINE bool none_is_nan(const u32v a[CHUNKS])
 {
 #ifdef VECTOR_AVX2
     const __m256 found = _mm256_or_ps(_mm256_cmp_ps((__m256)a[0], (__m256)a[1], _CMP_UNORD_Q),
                                       _mm256_cmp_ps((__m256)a[2], (__m256)a[3], _CMP_UNORD_Q));
     return _mm256_testz_ps(found, found);
 #else
-    return all_zero(is_nan(a[0]) | is_nan(a[1]) | is_nan(a[2]) | is_nan(a[3]));
+    i32v found = {0};
+    EACH_CHUNK (i)
+        found |= (f32v)a[i] != (f32v)a[i];
+    return all_zero((u32v)found);
 #endif
 }
 

@@ -149,6 +149,57 @@ INLINE f64v gross(f64v x)
 
 #define IN_DOUBLES(x, function) to_singles(function(to_doubles(x, 0)), function(to_doubles(x, 1)))
 
+INLINE f32v power_of_two_f32(f32v x)
+{
+    const u32v limit = ((u32v)x & SIGN) | (u32v)((f32v){0} + GREATEST_POWER);
+    return IN_DOUBLES((f32v)choose((u32v)((f32v)((u32v)x & ~SIGN) > GREATEST_POWER), limit, (u32v)x),
+                      ex2_within_range);
+}
+
+#ifdef LACKS_FMA
+/* The product of singles is exact in a double. The sum is made odd where it is not. */
+INLINE f64v odd_sum_of_product(f64v a, f64v b, f64v c)
+{
+    const f64v product = a * b, sum = product + c, c_part = sum - product;
+    const f64v error = (product - (sum - c_part)) + (c - c_part);
+    const u64v inexact = (u64v)(magnitudes(error) > 0);
+    return (f64v)(((u64v)sum - ((((u64v)sum ^ (u64v)error) & inexact) >> 63)) | inexact >> 63);
+}
+
+static __attribute__((noinline, const, unused)) f32v careful_fma(f32v a, f32v b, f32v c)
+{
+    return to_singles(odd_sum_of_product(to_doubles(a, 0), to_doubles(b, 0), to_doubles(c, 0)),
+                      odd_sum_of_product(to_doubles(a, 1), to_doubles(b, 1), to_doubles(c, 1)));
+}
+
+INLINE bool any_is_set(u32v truth) { return __builtin_ia32_movmskps((f32v)truth); }
+
+/* Rounding twice errs only if the first is inexact, and ends halfway between two singles. That lies elsewhere
+ * for subnormal ones. */
+INLINE f32v fma_f32(f32v a, f32v b, f32v c)
+{
+    f64v products[2], terms[2], sums[2];
+    UNROLLED for (uint32_t half = 0; half < 2; half++)
+    {
+        products[half] = to_doubles(a, half) * to_doubles(b, half);
+        terms[half] = to_doubles(c, half);
+        sums[half] = products[half] + terms[half];
+    }
+    const u32v low = (u32v)__builtin_ia32_shufps((f32v)sums[0], (f32v)sums[1], 0x88),
+               high = (u32v)__builtin_ia32_shufps((f32v)sums[0], (f32v)sums[1], 0xdd);
+    const u32v is_subnormal = is_below((high << 1) - 1, splat((1023u - 126) << 21));
+    if (!LIKELY(!any_is_set((u32v)(low << 3 == SIGN) | is_subnormal))) {
+        u32v inexact = {0};
+        UNROLLED for (uint32_t half = 0; half < 2; half++) inexact |=
+            (u32v)(sums[half] - products[half] != terms[half]) |
+            (u32v)(sums[half] - terms[half] != products[half]);
+        if (!LIKELY(!any_is_set(inexact)))
+            return careful_fma(a, b, c);
+    }
+    return to_singles(sums[0], sums[1]);
+}
+#endif
+
 /* f16 and bf16, computed in single precision. That has more than twice their bits, so a sum or a product can
  * be rounded twice. */
 

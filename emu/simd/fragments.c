@@ -1,5 +1,6 @@
 /* ldmatrix, wmma.load and wmma.store, checked once for the whole warp. The plain handlers get whatever is
  * unusual, and the stores that observers must hear of. */
+#define NEEDS_EIGHT_LANES
 #include "emu/isa/warp/effect.h"
 #include "emu/memory/marked_memory.h"
 #include "emu/memory/observed_access.h"
@@ -7,32 +8,32 @@
 #include "emu/state/launch.h"
 #include "emu/state/observer.h"
 
-INLINE u32x8 load_lines(const uint8_t *first, const uint8_t *second)
+INLINE u32v load_lines(const uint8_t *first, const uint8_t *second)
 {
 #ifdef VECTOR_AVX2
-    return (u32x8)_mm256_loadu2_m128i((const __m128i_u *)second, (const __m128i_u *)first);
+    return (u32v)_mm256_loadu2_m128i((const __m128i_u *)second, (const __m128i_u *)first);
 #else
-    u32x8 both;
+    u32v both;
     memcpy(&both, first, LINE_BYTES);
     memcpy((uint8_t *)&both + LINE_BYTES, second, LINE_BYTES);
     return both;
 #endif
 }
 
-INLINE void load_block(const uint8_t *const lines[TILE], u32x8 block[CHUNKS])
+INLINE void load_block(const uint8_t *const lines[TILE], u32v block[CHUNKS])
 {
     EACH_CHUNK (i)
         block[i] = load_lines(lines[2ull * i], lines[2ull * i + 1]);
 }
 
 /* Of 16-bit elements. Joining the halves of neighbouring lines leaves only whole words to move. */
-INLINE void load_transposed_block(const uint8_t *const lines[TILE], u32x8 block[CHUNKS])
+INLINE void load_transposed_block(const uint8_t *const lines[TILE], u32v block[CHUNKS])
 {
-    u32x8 joined[CHUNKS];
+    u32v joined[CHUNKS];
     EACH_CHUNK (i) {
-        const u32x8 first = load_lines(lines[2ull * i], lines[2ull * i]),
-                    second = load_lines(lines[2ull * i + 1], lines[2ull * i + 1]);
-        const u32x8 column = {0, 0, 0, 0, 16, 16, 16, 16};
+        const u32v first = load_lines(lines[2ull * i], lines[2ull * i]),
+                   second = load_lines(lines[2ull * i + 1], lines[2ull * i + 1]);
+        const u32v column = {0, 0, 0, 0, 16, 16, 16, 16};
         joined[i] = (first >> column & UINT16_MAX) | second >> column << 16;
     }
     transpose_words(joined, block);
@@ -47,11 +48,11 @@ HANDLER(ldmatrix)
         return exec_ldmatrix(warp, op);
     const struct object *variable = &variables->objects[tag];
     const uint32_t checked = plan->checks_all_lanes ? CHUNKS : plan->count;
-    u32x8 wrong = {0}, offsets[CHUNKS];
+    u32v wrong = {0}, offsets[CHUNKS];
     for (uint32_t n = 0; n < checked; n++) {
-        const u32x8 low = chunks(warp, op->s[MOVE_ADDRESS])[n],
-                    high = chunks(warp, op->s[MOVE_ADDRESS + 1])[n];
-        wrong |= (u32x8)(low - variable->start > variable->size - LINE_BYTES) | low % LINE_BYTES |
+        const u32v low = chunks(warp, op->s[MOVE_ADDRESS])[n],
+                   high = chunks(warp, op->s[MOVE_ADDRESS + 1])[n];
+        wrong |= (u32v)(low - variable->start > variable->size - LINE_BYTES) | low % LINE_BYTES |
                  (high ^ WINDOW_SHARED);
         offsets[n] = low & OFFSET_MASK;
     }
@@ -69,9 +70,9 @@ HANDLER(ldmatrix)
         EACH_LINE(i)
         lines[i] = warp->shared + offsets[n][i];
         if (plan->transposed)
-            load_transposed_block(lines, (u32x8 *)result_row(warp, op, n));
+            load_transposed_block(lines, (u32v *)result_row(warp, op, n));
         else
-            load_block(lines, (u32x8 *)result_row(warp, op, n));
+            load_block(lines, (u32v *)result_row(warp, op, n));
     }
     return run_next(warp, op);
 }
@@ -96,7 +97,7 @@ static void observe_lines(struct warp *warp, const struct op *op, const struct e
 INLINE uint8_t *locate_matrix(struct warp *warp, const struct op *op, enum intent intent)
 {
     const struct wmma_plan *plan = op->insn->plan.wmma;
-    u32x8 differences = {0};
+    u32v differences = {0};
     for (uint32_t source = 0; source < MOVE_DATA; source++)
         EACH_CHUNK (i)
             differences |= chunks(warp, op->s[source])[i] ^ *row(warp, op->s[source]);
@@ -119,8 +120,8 @@ INLINE uint8_t *locate_matrix(struct warp *warp, const struct op *op, enum inten
 /* How a block lies in memory, and how many registers it makes. */
 enum arrangement { LINES, LINES_OF_PAIRS, RUNS_OF_HALVES, RUNS_OF_WORDS };
 
-INLINE void load_arranged(enum arrangement arrangement, const uint8_t *from, uint64_t stride, u32x8 *first,
-                          u32x8 *second)
+INLINE void load_arranged(enum arrangement arrangement, const uint8_t *from, uint64_t stride, u32v *first,
+                          u32v *second)
 {
     const uint8_t *runs[TILE];
     EACH_LINE(i)
@@ -130,15 +131,15 @@ INLINE void load_arranged(enum arrangement arrangement, const uint8_t *from, uin
     } else if (arrangement == RUNS_OF_HALVES) {
         load_transposed_block(runs, first);
     } else if (arrangement == RUNS_OF_WORDS) {
-        u32x8 words[QUARTERS];
+        u32v words[QUARTERS];
         EACH_CHUNK (i)
-            words[i] = permute(load_unaligned(runs[i]), (u32x8){0, 2, 4, 6, 1, 3, 5, 7});
+            words[i] = permute(load_unaligned(runs[i]), (u32v){0, 2, 4, 6, 1, 3, 5, 7});
         transpose_words(words, first);
     } else {
         EACH_CHUNK (i) {
             const uint8_t *upper = runs[2ull * i], *lower = runs[2ull * i + 1];
             const struct pairs pairs = {
-                {(u64x4)load_lines(upper, lower), (u64x4)load_lines(upper + LINE_BYTES, lower + LINE_BYTES)}};
+                {(u64v)load_lines(upper, lower), (u64v)load_lines(upper + LINE_BYTES, lower + LINE_BYTES)}};
             first[i] = low_halves(pairs);
             second[i] = high_halves(pairs);
         }
@@ -165,11 +166,11 @@ INLINE const struct op *wmma_load(struct warp *warp, const struct op *op, enum a
     const uint32_t blocks = fragment->panels * fragment->depth, each = arrangement == LINES_OF_PAIRS ? 2 : 1;
     for (uint32_t n = 0; n < blocks; n++)
         load_arranged(arrangement, matrix + offset_of_block(arrangement, place_of_block(fragment, n), stride),
-                      stride, (u32x8 *)result_row(warp, op, n * each),
-                      (u32x8 *)result_row(warp, op, n * each + each - 1));
+                      stride, (u32v *)result_row(warp, op, n * each),
+                      (u32v *)result_row(warp, op, n * each + each - 1));
     for (uint32_t word = blocks * each; word < fragment->words; word++) {
-        const u32x8 *from = (const u32x8 *)result_row(warp, op, word - blocks * each);
-        u32x8 *to = (u32x8 *)result_row(warp, op, word);
+        const u32v *from = (const u32v *)result_row(warp, op, word - blocks * each);
+        u32v *to = (u32v *)result_row(warp, op, word);
         EACH_CHUNK (i)
             to[i] = from[i];
     }
@@ -190,12 +191,12 @@ HANDLER(store_by_lines_of_pairs)
     const uint64_t stride = wmma_stride(warp, op);
     for (uint32_t n = 0; n < fragment->panels * fragment->depth; n++) {
         uint8_t *to = matrix + offset_of_block(LINES_OF_PAIRS, place_of_block(fragment, n), stride);
-        const u32x8 *even = (const u32x8 *)source_row(warp, op, MOVE_DATA + 2 * n),
-                    *odd = (const u32x8 *)source_row(warp, op, MOVE_DATA + 2 * n + 1);
+        const u32v *even = (const u32v *)source_row(warp, op, MOVE_DATA + 2 * n),
+                   *odd = (const u32v *)source_row(warp, op, MOVE_DATA + 2 * n + 1);
         EACH_CHUNK (i) {
             const struct pairs pairs = join_halves(even[i], odd[i]);
-            const u32x8 upper = first_lines((u32x8)pairs.at[0], (u32x8)pairs.at[1]),
-                        lower = second_lines((u32x8)pairs.at[0], (u32x8)pairs.at[1]);
+            const u32v upper = first_lines((u32v)pairs.at[0], (u32v)pairs.at[1]),
+                       lower = second_lines((u32v)pairs.at[0], (u32v)pairs.at[1]);
             memcpy(to + 2 * stride * i, &upper, sizeof upper);
             memcpy(to + 2 * stride * i + stride, &lower, sizeof lower);
         }

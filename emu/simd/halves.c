@@ -9,36 +9,36 @@ WORD_HANDLER(float_to_bfloat, narrow_to_bfloat(a))
 
 /* The rest serve both types and all modifiers, which they look at as they run. */
 
-#define HALF_SOURCES(i)                                                                   \
-    SOURCE_CHUNKS(i);                                                                     \
-    __attribute__((unused)) const f32x8 x = half_input(mode, a), y = half_input(mode, b), \
-                                        z = half_input(mode, c)
+#define HALF_SOURCES(i)                                                                  \
+    SOURCE_CHUNKS(i);                                                                    \
+    __attribute__((unused)) const f32v x = half_input(mode, a), y = half_input(mode, b), \
+                                       z = half_input(mode, c)
 
-#define HALF_HANDLER(name, expression)                          \
-    HANDLER(name)                                               \
-    {                                                           \
-        const uint32_t mode = half_mode_of(&op->insn->ptx);     \
-        u32x8 result[CHUNKS];                                   \
-        for (uint32_t i = 0; i < CHUNKS; i++) {                 \
-            HALF_SOURCES(i);                                    \
-            result[i] = half_output(mode, (f32x8)(expression)); \
-        }                                                       \
-        commit(warp, op, op->d[0], result);                     \
-        return run_next(warp, op);                              \
+#define HALF_HANDLER(name, expression)                         \
+    HANDLER(name)                                              \
+    {                                                          \
+        const uint32_t mode = half_mode_of(&op->insn->ptx);    \
+        u32v result[CHUNKS];                                   \
+        for (uint32_t i = 0; i < CHUNKS; i++) {                \
+            HALF_SOURCES(i);                                   \
+            result[i] = half_output(mode, (f32v)(expression)); \
+        }                                                      \
+        commit(warp, op, op->d[0], result);                    \
+        return run_next(warp, op);                             \
     }
 
 HALF_HANDLER(add, x + y)
 HALF_HANDLER(subtract, x - y)
 HALF_HANDLER(multiply, (x * y))
-HALF_HANDLER(absolute, (u32x8)x & ~SIGN)
-HALF_HANDLER(negate, (u32x8)x ^ SIGN)
+HALF_HANDLER(absolute, (u32v)x & ~SIGN)
+HALF_HANDLER(negate, (u32v)x ^ SIGN)
 HALF_HANDLER(least, half_extreme(mode, x, y, true))
 HALF_HANDLER(greatest, half_extreme(mode, x, y, false))
 
 HANDLER(fused)
 {
     const uint32_t mode = half_mode_of(&op->insn->ptx);
-    u32x8 result[CHUNKS], doubtful[CHUNKS];
+    u32v result[CHUNKS], doubtful[CHUNKS];
     for (uint32_t i = 0; i < CHUNKS; i++) {
         HALF_SOURCES(i);
         result[i] = half_output(mode, half_fma(x, y, z));

@@ -21,7 +21,7 @@ LOGIC_HANDLER(xor_predicates, a ^ b)
 
 /* Words */
 
-INLINE u32x8 funnel_count(const struct op *op, u32x8 count)
+INLINE u32v funnel_count(const struct op *op, u32v count)
 {
     if (op->insn->ptx.modifiers.mode == PTX_CLAMP)
         return min_unsigned(count, splat(32));
@@ -43,20 +43,20 @@ INLINE uint32_t unsigned_quotient(uint32_t a, uint32_t b)
 }
 
 /* `bits` wide, from `position`. */
-INLINE u32x8 element(u32x8 a, uint32_t position, uint32_t bits, uint32_t type)
+INLINE u32v element(u32v a, uint32_t position, uint32_t bits, uint32_t type)
 {
     a <<= 32 - bits - position;
-    return type == PTX_S32 ? (u32x8)((i32x8)a >> (32 - bits)) : a >> (32 - bits);
+    return type == PTX_S32 ? (u32v)((i32v)a >> (32 - bits)) : a >> (32 - bits);
 }
 
-INLINE u32x8 low_product_24(const struct ptx_instruction *ptx, u32x8 a, u32x8 b)
+INLINE u32v low_product_24(const struct ptx_instruction *ptx, u32v a, u32v b)
 {
     return element(a, 0, 24, ptx->type) * element(b, 0, 24, ptx->type);
 }
 
-INLINE u32x8 dot_product(const struct ptx_instruction *ptx, u32x8 a, u32x8 b)
+INLINE u32v dot_product(const struct ptx_instruction *ptx, u32v a, u32v b)
 {
-    u32x8 sum = {0};
+    u32v sum = {0};
     for (uint32_t position = 0; position < 32; position += 8)
         sum += element(a, position, 8, ptx->type) * element(b, position, 8, ptx->second_type);
     return sum;
@@ -96,7 +96,7 @@ WORD_HANDLER(bmsk, shift_left(low_mask(funnel_count(op, b)), funnel_count(op, a)
 WORD_HANDLER(popc, count_bits(a))
 WORD_HANDLER(clz, 32 - bit_length(a))
 WORD_HANDLER(bfind, bit_length(a) - 1)
-WORD_HANDLER(bfind_shift, (32 - bit_length(a)) | (u32x8)(a == 0))
+WORD_HANDLER(bfind_shift, (32 - bit_length(a)) | (u32v)(a == 0))
 WORD_HANDLER(brev, reverse_bits(a))
 WORD_HANDLER(prmt, permute_bytes(a, b, c))
 WORD_HANDLER(lop3, look_up(a, b, c, e))
@@ -107,7 +107,7 @@ LANE_HANDLER(remainder_unsigned, 1, (a - unsigned_quotient(a, b) * b) | -(uint32
 
 HANDLER(selp)
 {
-    u32x8 result[CHUNKS];
+    u32v result[CHUNKS];
     EACH_CHUNK (i)
         result[i] = choose(spread(predicate(warp, op->s[2]), i), chunks(warp, op->s[0])[i],
                            chunks(warp, op->s[1])[i]);
@@ -117,14 +117,14 @@ HANDLER(selp)
 
 /* Pairs: a:b and c:e, low half first. A comparison's all-ones is minus one. */
 
-PAIR_HANDLER(add_pairs, a + c, b + e + 1 + (u32x8)(max_unsigned(a + c, a) == a + c))
+PAIR_HANDLER(add_pairs, a + c, b + e + 1 + (u32v)(max_unsigned(a + c, a) == a + c))
 
 /* A pointer that steps on by a constant word seldom carries, and then its upper half stays as it is. */
 HANDLER(step_pair)
 {
-    u32x8 low[CHUNKS], carried = {0};
+    u32v low[CHUNKS], carried = {0};
     EACH_CHUNK (i) {
-        const u32x8 a = chunks(warp, op->s[0])[i];
+        const u32v a = chunks(warp, op->s[0])[i];
         low[i] = a + chunks(warp, op->s[2])[0];
         carried |= max_unsigned(low[i], a) ^ low[i];
     }
@@ -134,10 +134,10 @@ HANDLER(step_pair)
     return run_next(warp, op);
 }
 
-PAIR_HANDLER(widen_and_shift_signed, a << op->shift, (i32x8)a >> (32 - op->shift))
+PAIR_HANDLER(widen_and_shift_signed, a << op->shift, (i32v)a >> (32 - op->shift))
 PAIR_HANDLER(widen_and_shift_unsigned, a << op->shift, a >> (32 - op->shift))
 PAIR_HANDLER(subtract_pairs, a - c, b - e + is_below(a, c))
-PAIR_HANDLER(negate_pair, -a, ~b - (u32x8)(a == 0))
+PAIR_HANDLER(negate_pair, -a, ~b - (u32v)(a == 0))
 PAIR_HANDLER(multiply_pairs, (a * c), multiply_high(a, c, false) + a * e + b * c)
 PAIR_HANDLER(multiply_wide_signed, (a * b), multiply_high(a, b, true))
 PAIR_HANDLER(multiply_wide_unsigned, (a * b), multiply_high(a, b, false))
@@ -149,9 +149,9 @@ PAIR_HANDLER(shl_pair, shift_left(a, c), shift_left(b, c) | shift_right(a, 32 - 
 PAIR_HANDLER(shr_pair_unsigned, funnel_right(a, b, c) | shift_right(b, c - 32), shift_right(b, c))
 PAIR_HANDLER(shr_pair_signed, signed_shift_low(a, b, c), shift_right_signed(b, c))
 
-PAIR_HANDLER(absolute_pair, choose(b, -a, a), choose(b, ~b - (u32x8)(a == 0), b))
+PAIR_HANDLER(absolute_pair, choose(b, -a, a), choose(b, ~b - (u32v)(a == 0), b))
 WORD_HANDLER(popc_pair, count_bits(a) + count_bits(b))
-WORD_HANDLER(clz_pair, choose((u32x8)(b == 0), 64 - bit_length(a), 32 - bit_length(b)))
+WORD_HANDLER(clz_pair, choose((u32v)(b == 0), 64 - bit_length(a), 32 - bit_length(b)))
 
 INLINE uint64_t signed_pair_quotient(uint64_t a, uint64_t b)
 {
@@ -171,7 +171,7 @@ PAIR_HANDLER(greatest_pair_signed, choose(pair_is_less(a, b, c, e, true), c, a),
 PAIR_HANDLER(greatest_pair_unsigned, choose(pair_is_less(a, b, c, e, false), c, a), max_unsigned(b, e))
 
 PREDICATE_HANDLER(equal_words, a == b)
-PREDICATE_HANDLER(less_signed, (i32x8)a < (i32x8)b)
+PREDICATE_HANDLER(less_signed, (i32v)a < (i32v)b)
 PREDICATE_HANDLER(less_unsigned, is_below(a, b))
 PREDICATE_HANDLER(equal_pairs, (a == c) & (b == e))
 PREDICATE_HANDLER(less_pair_signed, pair_is_less(a, b, c, e, true))

@@ -3,7 +3,7 @@
 
 const struct op *VARIANT(linear)(struct warp *warp, const struct op *op)
 {
-    u32x8 result[CHUNKS];
+    u32v result[CHUNKS];
     EACH_CHUNK (i)
         result[i] = chunks(warp, op->s[SOURCE_BY_THREAD])[i] + warp->block->terms[op->linear.term];
     commit(warp, op, op->d[0], result);

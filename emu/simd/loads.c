@@ -2,7 +2,7 @@
 #include "emu/isa/warp/memory.h"
 #include "emu/simd/span.h"
 
-typedef u32x8 loaded[4][CHUNKS]; /* a row for each word */
+typedef u32v loaded[4][CHUNKS]; /* a row for each word */
 
 INLINE uint32_t read_word(const uint8_t *from, uint32_t size)
 {
@@ -18,14 +18,17 @@ INLINE uint64_t read_pair(const uint8_t *from)
     return value;
 }
 
-INLINE u32x8 read_quads(const uint8_t *low, const uint8_t *high)
+/* One for each four lanes. A chunk that has only four never looks at `high`. */
+INLINE u32v read_quads(const uint8_t *low, UNUSED const uint8_t *high)
 {
 #ifdef VECTOR_AVX2
-    return (u32x8)_mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
+    return (u32v)_mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
 #else
-    return (u32x8)(u64x4){read_pair(low), read_pair(low + 8), read_pair(high), read_pair(high + 8)};
+    return load_unaligned(low);
 #endif
 }
+
+enum { UPPER_QUAD = CHUNK_LANES - 4 };
 
 #ifdef VECTOR_AVX2
 /* A broadcast from memory and a blend are cheaper than an insertion, and than the processor's own gather. */
@@ -46,29 +49,32 @@ INLINE void gather_chunk(const uint8_t *bytes, const uint32_t *at, uint32_t size
 {
 #ifdef VECTOR_AVX2
     if (size <= 4) {
-        words[0][chunk] = (u32x8)_mm256_blend_ps(read_four(bytes, at), read_four(bytes, at + 4), 0xf0) &
+        words[0][chunk] = (u32v)_mm256_blend_ps(read_four(bytes, at), read_four(bytes, at + 4), 0xf0) &
                           UINT32_MAX >> (32 - 8 * size);
         return;
     }
 #else
     if (size <= 4) {
-        words[0][chunk] = (u32x8){read_word(bytes + at[0], size), read_word(bytes + at[1], size),
-                                  read_word(bytes + at[2], size), read_word(bytes + at[3], size),
-                                  read_word(bytes + at[4], size), read_word(bytes + at[5], size),
-                                  read_word(bytes + at[6], size), read_word(bytes + at[7], size)};
+#define WORD_OF_LANE(k) read_word(bytes + at[k], size)
+        words[0][chunk] = (u32v){BY_LANE(WORD_OF_LANE)};
         return;
     }
 #endif
     struct pairs halves[2];
     for (uint32_t k = 0; k < 2; k++, at += 2) {
         if (size == 8) {
-            halves[0].at[k] = (u64x4){read_pair(bytes + at[0]), read_pair(bytes + at[1]),
-                                      read_pair(bytes + at[4]), read_pair(bytes + at[5])};
+            halves[0].at[k] = (u64v)
+            {
+                read_pair(bytes + at[0]), read_pair(bytes + at[1]),
+#if CHUNK_LANES == 8
+                    read_pair(bytes + at[4]), read_pair(bytes + at[5])
+#endif
+            };
         } else {
-            const u32x8 even = read_quads(bytes + at[0], bytes + at[4]),
-                        odd = read_quads(bytes + at[1], bytes + at[5]);
-            halves[0].at[k] = (u64x4)SHUFFLE(even, odd, 0, 1, 8, 9, 4, 5, 12, 13);
-            halves[1].at[k] = (u64x4)SHUFFLE(even, odd, 2, 3, 10, 11, 6, 7, 14, 15);
+            const u32v even = read_quads(bytes + at[0], bytes + at[UPPER_QUAD]),
+                       odd = read_quads(bytes + at[1], bytes + at[UPPER_QUAD + 1]);
+            halves[0].at[k] = (u64v)SHUFFLE(even, odd, BY_LANE(LOW_PAIRS));
+            halves[1].at[k] = (u64v)SHUFFLE(even, odd, BY_LANE(HIGH_PAIRS));
         }
     }
     for (size_t half = 0; half < size / 8; half++) {
@@ -77,20 +83,20 @@ INLINE void gather_chunk(const uint8_t *bytes, const uint32_t *at, uint32_t size
     }
 }
 
-/* Eight consecutive elements. */
+/* Of consecutive elements. */
 INLINE void read_chunk(const uint8_t *bytes, uint32_t size, loaded words, uint32_t chunk)
 {
     if (size == 4) {
         words[0][chunk] = load_unaligned(bytes);
     } else if (size == 8) {
         const struct pairs both = {
-            {(u64x4)read_quads(bytes, bytes + 32), (u64x4)read_quads(bytes + 16, bytes + 48)}};
+            {(u64v)read_quads(bytes, bytes + 32), (u64v)read_quads(bytes + 16, bytes + 48)}};
         words[0][chunk] = low_halves(both);
         words[1][chunk] = high_halves(both);
 #ifdef VECTOR_AVX2
     } else if (size < 4) {
-        words[0][chunk] = (u32x8)(size == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes))
-                                            : _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)bytes)));
+        words[0][chunk] = (u32v)(size == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes))
+                                           : _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)bytes)));
 #endif
     } else {
         const uint32_t at[] = {0, size, 2 * size, 3 * size, 4 * size, 5 * size, 6 * size, 7 * size};
@@ -106,16 +112,31 @@ INLINE const struct op *finish(struct warp *warp, const struct op *op, const str
     return run_next(warp, op);
 }
 
-/* Eight neighbouring lanes often stay within 32 bytes, and then one load and a permutation serve them. */
-INLINE bool gather_neighbours(const uint8_t *bytes, const union offsets *offsets, u32x8 result[CHUNKS])
+/* A chunk's lanes often stay within a vector's width, and then one load and a permutation serve them. With no
+ * instruction for that, they must have one word, or consecutive ones. */
+INLINE bool gather_neighbours(const uint8_t *bytes, const union offsets *offsets, u32v result[CHUNKS])
 {
-    u32x8 within[CHUNKS], any = {0};
-    EACH_CHUNK (i)
+    u32v within[CHUNKS], any = {0}, off_run = {0};
+    EACH_CHUNK (i) {
         any |= within[i] = offsets->chunks[i] - offsets->chunks[i][0];
-    if (!all_zero(any & ~31u))
+        off_run |= within[i] ^ lane_numbers(0) * 4;
+    }
+#ifdef VECTOR_AVX2
+    if (!all_zero(any & -CHUNK_BYTES))
         return false;
     EACH_CHUNK (i)
         result[i] = permute(load_unaligned(bytes + offsets->chunks[i][0]), within[i] >> 2);
+#else
+    if (all_zero(any)) {
+        EACH_CHUNK (i)
+            result[i] = splat(read_word(bytes + offsets->chunks[i][0], 4));
+    } else if (all_zero(off_run)) {
+        EACH_CHUNK (i)
+            result[i] = load_unaligned(bytes + offsets->chunks[i][0]);
+    } else {
+        return false;
+    }
+#endif
     return true;
 }
 
@@ -188,9 +209,9 @@ INLINE const struct op *load_irregular(struct warp *warp, const struct op *op, c
         return otherwise(warp, op);
     if (!LIKELY(marks_defined(at->bounds_cache->marks, bytes, at->size)))
         return exec_load(warp, op);
-    const u32x8 all = at->size > 8    ? read_quads(bytes, bytes)
-                      : at->size == 8 ? (u32x8)((u64x4){0} + read_pair(bytes))
-                                      : splat(read_word(bytes, at->size));
+    const u32v all = at->size > 8    ? read_quads(bytes, bytes)
+                     : at->size == 8 ? (u32v)((u64v){0} + read_pair(bytes))
+                                     : splat(read_word(bytes, at->size));
     for (uint32_t word = 0; word < (at->size + 3) / 4; word++)
         EACH_CHUNK (i)
             words[word][i] = splat(all[word]);

@@ -33,10 +33,10 @@ INLINE bool follow_rows(const struct warp *warp, const struct op *op, uint32_t a
     const bool loads = op->insn->kind == INSN_LOAD;
     for (uint32_t word = 0; word < (size + 3) / 4; word++) {
         const uint8_t *bytes = (const uint8_t *)row(warp, row_of(warp, address) + word * ROW_BYTES);
-        u32x8 marks = load_unaligned((const void *)mark_of(warp->marks, bytes));
+        u32v marks = load_unaligned((const void *)mark_of(warp->marks, bytes));
         /* A byte for each running lane, with the bits of the mark that the access covers. */
-        const u32x8 lanes = splat(warp->active) >> 4 * lane_numbers(0) & 15;
-        const u32x8 bits = (lanes * 0x204081 & 0x01010101) * mark_bits(bytes + address % 4, size);
+        const u32v lanes = splat(warp->active) >> 4 * lane_numbers(0) & 15;
+        const u32v bits = (lanes * 0x204081 & 0x01010101) * mark_bits(bytes + address % 4, size);
         if (loads && !all_zero(bits & ~marks))
             return false;
         marks |= bits;
@@ -51,8 +51,8 @@ INLINE void access_rows(struct warp *warp, const struct op *op, uint32_t address
     const uint32_t size = op->insn->access.size, shift = address % 4 * 8, mask = mask_of(size);
     for (uint32_t word = 0; word < (size + 3) / 4; word++) {
         const uint32_t place = row_of(warp, address) + word * ROW_BYTES;
-        const u32x8 *memory = chunks(warp, place);
-        u32x8 result[CHUNKS];
+        const u32v *memory = chunks(warp, place);
+        u32v result[CHUNKS];
         if (op->insn->kind == INSN_LOAD) {
             EACH_CHUNK (i)
                 result[i] = memory[i] >> shift & mask;
@@ -60,7 +60,7 @@ INLINE void access_rows(struct warp *warp, const struct op *op, uint32_t address
         } else {
             EACH_CHUNK (i)
                 result[i] = (memory[i] & ~(mask << shift)) |
-                            (((const u32x8 *)data_row(warp, op, word))[i] & mask) << shift;
+                            (((const u32v *)data_row(warp, op, word))[i] & mask) << shift;
             write_row(warp, place, result, warp->idle);
         }
     }
@@ -106,15 +106,14 @@ static __attribute__((noinline)) const struct op *access_lanes(struct warp *warp
 
 INLINE bool all_lanes_agree(const struct warp *warp, const struct op *op, uint32_t lane)
 {
-    u32x8 wrong[CHUNKS] = {0};
-    for (uint32_t source = SOURCE_LOW; source <= SOURCE_INDEX; source++)
-        EACH_CHUNK (i)
-            wrong[i] |= chunks(warp, op->s[source])[i] ^ row(warp, op->s[source])[lane];
-    if (warp->active != ALL_LANES) {
-        EACH_CHUNK (i)
-            wrong[i] = only_in(warp->active, i, wrong[i]);
+    u32v wrong = {0};
+    EACH_CHUNK (i) {
+        u32v differences = {0};
+        for (uint32_t source = SOURCE_LOW; source <= SOURCE_INDEX; source++)
+            differences |= chunks(warp, op->s[source])[i] ^ row(warp, op->s[source])[lane];
+        wrong |= warp->active == ALL_LANES ? differences : only_in(warp->active, i, differences);
     }
-    return all_zero(wrong[0] | wrong[1] | wrong[2] | wrong[3]);
+    return all_zero(wrong);
 }
 
 INLINE const struct op *access_at(struct warp *warp, const struct op *op, uint32_t lane, uint32_t address)

@@ -1,5 +1,6 @@
 /* The tensor cores' products, a row of a tile at a time. Rows and columns are both taken in the order that
  * transpose_words gives, which is also the one that C comes in. */
+#define NEEDS_EIGHT_LANES
 #include "emu/isa/tcgen05/tcgen05.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/simd/blocks.h"
@@ -23,21 +24,21 @@ enum {
 
 #ifdef VECTOR_AVX2
 INLINE i16x16 larger_halves(i16x16 a, i16x16 b) { return (i16x16)_mm256_max_epi16((__m256i)a, (__m256i)b); }
-INLINE u32x8 absolute(i32x8 a) { return (u32x8)_mm256_abs_epi32((__m256i)a); }
+INLINE u32v absolute(i32v a) { return (u32v)_mm256_abs_epi32((__m256i)a); }
 #else
 INLINE i16x16 larger_halves(i16x16 a, i16x16 b) { return b ^ ((a ^ b) & (a > b)); }
-INLINE u32x8 absolute(i32x8 a) { return (u32x8)(a ^ a >> 31) - (u32x8)(a >> 31); }
+INLINE u32v absolute(i32v a) { return (u32v)(a ^ a >> 31) - (u32v)(a >> 31); }
 #endif
 
-INLINE f32x8 power_of_two(u32x8 exponent) { return (f32x8)((exponent + BIAS) << 23); }
-INLINE u32x8 magnitude_of(f32x8 value) { return (u32x8)value & ~SIGN; }
-INLINE i32x8 truncated(f32x8 value) { return __builtin_convertvector(value, i32x8); }
-INLINE f32x8 as_floats(i32x8 value) { return __builtin_convertvector(value, f32x8); }
+INLINE f32v power_of_two(u32v exponent) { return (f32v)((exponent + BIAS) << 23); }
+INLINE u32v magnitude_of(f32v value) { return (u32v)value & ~SIGN; }
+INLINE i32v truncated(f32v value) { return __builtin_convertvector(value, i32v); }
+INLINE f32v as_floats(i32v value) { return __builtin_convertvector(value, f32v); }
 
 /* A panel, in the order of accumulation. Exponents come two terms to a word. */
 struct factors {
     union {
-        f32x8 all;
+        f32v all;
         float of[TILE];
     } values[MOST_TERMS];
     union {
@@ -66,17 +67,17 @@ INLINE struct widening widening_of(enum element element)
 }
 
 /* The element in the top bits of each lane. */
-INLINE f32x8 widen_top(u32x8 words, const struct widening *how)
+INLINE f32v widen_top(u32v words, const struct widening *how)
 {
-    return (f32x8)((u32x8)((i32x8)words >> how->shift) & how->mask) * how->scale;
+    return (f32v)((u32v)((i32v)words >> how->shift) & how->mask) * how->scale;
 }
 
-INLINE void set_pair(struct factors *factors, size_t pair, u32x8 first, u32x8 second,
+INLINE void set_pair(struct factors *factors, size_t pair, u32v first, u32v second,
                      const struct widening *how, uint32_t bits)
 {
-    u32x8 values[] = {(u32x8)widen_top(first, how), (u32x8)widen_top(second, how)};
+    u32v values[] = {(u32v)widen_top(first, how), (u32v)widen_top(second, how)};
     for (size_t i = 0; i < 2; i++) {
-        factors->values[2 * pair + i].all = (f32x8)values[i];
+        factors->values[2 * pair + i].all = (f32v)values[i];
         if (bits == 32) /* the upper half of the least subnormals is zero */
             values[i] |= (values[i] & 0xe000) << 3;
     }
@@ -94,8 +95,8 @@ INLINE void decode_floats(const struct product *product, enum element element, u
     if (split)
         how.least = BIAS + LEAST_F16_EXPONENT;
     for (size_t along = 0; along * LINE_BYTES * 8 < (size_t)product->k * bits; along++) {
-        u32x8 words[QUARTERS];
-        transpose_words((const u32x8 *)panel->blocks[along], words);
+        u32v words[QUARTERS];
+        transpose_words((const u32v *)panel->blocks[along], words);
         EACH_CHUNK (i) {
             const size_t n = along * QUARTERS + i;
             if (bits == 8) {
@@ -117,31 +118,31 @@ INLINE void decode_integers(const struct product *product, enum element element,
 {
     const int32_t mask = is_signed_element(element) ? -1 : (1 << bits) - 1;
     for (uint32_t along = 0, n = 0; n < product->k; along++) {
-        u32x8 words[QUARTERS];
-        transpose_words((const u32x8 *)panel->blocks[along], words);
+        u32v words[QUARTERS];
+        transpose_words((const u32v *)panel->blocks[along], words);
         EACH_CHUNK (i)
             for (uint32_t end = bits; end <= 32; end += bits)
-                factors->values[n++].all = as_floats((i32x8)(words[i] << (32 - end)) >> (32 - bits) & mask);
+                factors->values[n++].all = as_floats((i32v)(words[i] << (32 - end)) >> (32 - bits) & mask);
     }
 }
 
-INLINE i16x16 in_both_halves(u32x8 low) { return (i16x16)((low & 0xffff) | low << 16); }
+INLINE i16x16 in_both_halves(u32v low) { return (i16x16)((low & 0xffff) | low << 16); }
 
 static void apply_scales(const struct product *product, enum element element, const struct panel *panel,
                          struct factors *factors)
 {
     const size_t pairs = product->k / product->scale_count / 2;
-    u32x8 scales[QUARTERS];
+    u32v scales[QUARTERS];
     for (size_t n = 0; n < product->scale_count; n++) {
         if (n % QUARTERS == 0)
-            transpose_words((const u32x8 *)&panel->scales[n / QUARTERS], scales);
-        const u32x8 scale = scales[n % QUARTERS], exponent = (scale >> 23 & 0xff) - BIAS;
+            transpose_words((const u32v *)&panel->scales[n / QUARTERS], scales);
+        const u32v scale = scales[n % QUARTERS], exponent = (scale >> 23 & 0xff) - BIAS;
         const i16x16 least = in_both_halves(exponent) + widening_of(element).least,
                      is_nan = (i16x16)(exponent == BIAS + 1),
                      is_extreme = (i16x16)((exponent + MODERATE > 2 * MODERATE) & (scale != 0));
         for (size_t pair = n * pairs; pair < (n + 1) * pairs; pair++) {
-            const u32x8 first = (u32x8)(factors->values[2 * pair].all *= (f32x8)scale),
-                        second = (u32x8)(factors->values[2 * pair + 1].all *= (f32x8)scale);
+            const u32v first = (u32v)(factors->values[2 * pair].all *= (f32v)scale),
+                       second = (u32v)(factors->values[2 * pair + 1].all *= (f32v)scale);
             const i16x16 upper = (i16x16)((first >> 16 & 0x7fff) | (second & 0x7fff0000)),
                          unscaled = factors->exponents[pair].all,
                          for_plain_path =
@@ -170,26 +171,26 @@ static void decode_panel(const struct product *product, enum element element, co
 }
 
 /* Elements of f16 come to the top of their lanes. */
-INLINE void read_tile(const struct multiplication *work, size_t tile, bool halves, u32x8 rows[TILE])
+INLINE void read_tile(const struct multiplication *work, size_t tile, bool halves, u32v rows[TILE])
 {
     EACH_CHUNK (i) {
-        const u32x8 odd = ((const u32x8 *)work->c[halves ? tile : 2 * tile + 1])[i],
-                    even = halves ? odd << 16 : ((const u32x8 *)work->c[2 * tile])[i];
+        const u32v odd = ((const u32v *)work->c[halves ? tile : 2 * tile + 1])[i],
+                   even = halves ? odd << 16 : ((const u32v *)work->c[2 * tile])[i];
         rows[i] = first_lines(even, odd);
         rows[CHUNKS + i] = second_lines(even, odd);
     }
 }
 
-INLINE void write_tile(struct multiplication *work, size_t tile, bool halves, const u32x8 rows[TILE])
+INLINE void write_tile(struct multiplication *work, size_t tile, bool halves, const u32v rows[TILE])
 {
     EACH_CHUNK (i) {
-        const u32x8 even = first_lines(rows[i], rows[CHUNKS + i]),
-                    odd = second_lines(rows[i], rows[CHUNKS + i]);
+        const u32v even = first_lines(rows[i], rows[CHUNKS + i]),
+                   odd = second_lines(rows[i], rows[CHUNKS + i]);
         if (halves) {
-            ((u32x8 *)&work->d[tile])[i] = even | odd << 16;
+            ((u32v *)&work->d[tile])[i] = even | odd << 16;
         } else {
-            ((u32x8 *)&work->d[2 * tile])[i] = even;
-            ((u32x8 *)&work->d[2 * tile + 1])[i] = odd;
+            ((u32v *)&work->d[2 * tile])[i] = even;
+            ((u32v *)&work->d[2 * tile + 1])[i] = odd;
         }
     }
 }
@@ -197,116 +198,116 @@ INLINE void write_tile(struct multiplication *work, size_t tile, bool halves, co
 static void multiply_integers(struct multiplication *work, size_t tile, const struct factors *a,
                               const struct factors *b)
 {
-    f32x8 sums[TILE] = {0};
+    f32v sums[TILE] = {0};
     for (uint32_t n = 0; n < work->product->k; n++)
         EACH_LINE(i)
     sums[i] += a->values[n].of[i] * b->values[n].all;
-    u32x8 rows[TILE];
+    u32v rows[TILE];
     read_tile(work, tile, false, rows);
     const uint32_t saturates = work->product->saturate ? SIGN : 0;
     EACH_LINE(i)
     {
-        const u32x8 added = (u32x8)truncated(sums[i]), sum = rows[i] + added;
-        rows[i] = choose((rows[i] ^ sum) & (added ^ sum) & saturates, (u32x8)((i32x8)sum >> 31) ^ SIGN, sum);
+        const u32v added = (u32v)truncated(sums[i]), sum = rows[i] + added;
+        rows[i] = choose((rows[i] ^ sum) & (added ^ sum) & saturates, (u32v)((i32v)sum >> 31) ^ SIGN, sum);
     }
     write_tile(work, tile, false, rows);
 }
 
 /* The greatest of what must stay within bounds for a tile's arithmetic to be exact in 32-bit lanes. */
 struct extremes {
-    u32x8 exponent, count, f16;
+    u32v exponent, count, f16;
 };
 
 INLINE bool are_moderate(const struct extremes *seen)
 {
     return all_zero(
-        (u32x8)((seen->exponent > 2 * MODERATE) | (seen->count > MOST_COUNT) | (seen->f16 >= F16_LIMIT)));
+        (u32v)((seen->exponent > 2 * MODERATE) | (seen->count > MOST_COUNT) | (seen->f16 >= F16_LIMIT)));
 }
 
-INLINE f32x8 round_to_f16(f32x8 value, struct extremes *seen)
+INLINE f32v round_to_f16(f32v value, struct extremes *seen)
 {
-    const u32x8 magnitude = magnitude_of(value);
-    const f32x8 shifter =
+    const u32v magnitude = magnitude_of(value);
+    const f32v shifter =
         power_of_two(max_unsigned(magnitude >> 23, splat(BIAS + LEAST_F16_EXPONENT)) - BIAS + 13);
-    const u32x8 rounded = (u32x8)(((f32x8)magnitude + shifter) - shifter);
+    const u32v rounded = (u32v)(((f32v)magnitude + shifter) - shifter);
     seen->f16 = max_unsigned(seen->f16, rounded);
-    return (f32x8)(rounded | ((u32x8)value & SIGN));
+    return (f32v)(rounded | ((u32v)value & SIGN));
 }
 
-INLINE u32x8 encode_f16(f32x8 value)
+INLINE u32v encode_f16(f32v value)
 {
-    return (u32x8)((f32x8)magnitude_of(value) * 0x1p-112f) >> 13 | ((u32x8)value >> 16 & 0x8000);
+    return (u32v)((f32v)magnitude_of(value) * 0x1p-112f) >> 13 | ((u32v)value >> 16 & 0x8000);
 }
 
 /* For each row, the largest exponent among a step's terms; 0 where they are all zero. */
 INLINE void align_step(const struct factors *a, const struct factors *b, size_t first, size_t end,
-                       const f32x8 sums[TILE], bool f16_sums, u32x8 exponents[TILE], struct extremes *seen)
+                       const f32v sums[TILE], bool f16_sums, u32v exponents[TILE], struct extremes *seen)
 {
     i16x16 largest[TILE];
     EACH_LINE(i)
     {
-        const u32x8 magnitude = magnitude_of(sums[i]), field = magnitude >> 23;
-        const u32x8 exponent = f16_sums ? max_unsigned(field, splat(BIAS + LEAST_F16_EXPONENT)) : field;
-        largest[i] = (i16x16)((exponent + BIAS) & ~(u32x8)(magnitude == 0));
+        const u32v magnitude = magnitude_of(sums[i]), field = magnitude >> 23;
+        const u32v exponent = f16_sums ? max_unsigned(field, splat(BIAS + LEAST_F16_EXPONENT)) : field;
+        largest[i] = (i16x16)((exponent + BIAS) & ~(u32v)(magnitude == 0));
     }
     for (size_t pair = first / 2; pair < end / 2; pair++)
         EACH_LINE(i)
     largest[i] = larger_halves(largest[i], (i16x16)splat(a->exponents[pair].of[i]) + b->exponents[pair].all);
     EACH_LINE(i)
     {
-        const u32x8 biased = (u32x8)larger_halves(largest[i], (i16x16)((u32x8)largest[i] << 16)) >> 16;
-        exponents[i] = (biased - 2 * BIAS) & ~(u32x8)(biased == 0);
+        const u32v biased = (u32v)larger_halves(largest[i], (i16x16)((u32v)largest[i] << 16)) >> 16;
+        exponents[i] = (biased - 2 * BIAS) & ~(u32v)(biased == 0);
         seen->exponent = max_unsigned(seen->exponent, exponents[i] + MODERATE);
     }
 }
 
 /* `count` times 2^exponent, rounded as a step's result. */
-INLINE f32x8 round_step(const struct accumulation *rule, i32x8 count, u32x8 exponent, bool f16_sums,
-                        struct extremes *seen)
+INLINE f32v round_step(const struct accumulation *rule, i32v count, u32v exponent, bool f16_sums,
+                       struct extremes *seen)
 {
-    const f32x8 nearest = as_floats(count);
-    const i32x8 kept = (i32x8)absolute(truncated(nearest)), whole = (i32x8)absolute(count);
-    const u32x8 cut = (u32x8)((f32x8)((u32x8)nearest + (u32x8)(kept > whole)) * power_of_two(exponent));
+    const f32v nearest = as_floats(count);
+    const i32v kept = (i32v)absolute(truncated(nearest)), whole = (i32v)absolute(count);
+    const u32v cut = (u32v)((f32v)((u32v)nearest + (u32v)(kept > whole)) * power_of_two(exponent));
     if (f16_sums) /* a sticky bit keeps the second rounding right */
-        return round_to_f16((f32x8)(cut | ((u32x8)(kept != whole) & 1)), seen);
-    return (f32x8)(cut & UINT32_MAX << (23 - rule->result_bits));
+        return round_to_f16((f32v)(cut | ((u32v)(kept != whole) & 1)), seen);
+    return (f32v)(cut & UINT32_MAX << (23 - rule->result_bits));
 }
 
 /* Four rows, whose counts and scales then all stay in registers. */
 INLINE void count_terms(const struct factors *a, const struct factors *b, size_t first, size_t end,
-                        size_t line, const f32x8 scales[CHUNKS], u32x8 counts[CHUNKS])
+                        size_t line, const f32v scales[CHUNKS], u32v counts[CHUNKS])
 {
     for (size_t n = first; n < end; n += 2) {
         EACH_CHUNK (i)
-            counts[i] += (u32x8)truncated(a->values[n].of[line + i] * b->values[n].all * scales[i]);
+            counts[i] += (u32v)truncated(a->values[n].of[line + i] * b->values[n].all * scales[i]);
         EACH_CHUNK (i)
-            counts[i] += (u32x8)truncated(a->values[n + 1].of[line + i] * b->values[n + 1].all * scales[i]);
+            counts[i] += (u32v)truncated(a->values[n + 1].of[line + i] * b->values[n + 1].all * scales[i]);
     }
 }
 
 INLINE void add_step(const struct accumulation *rule, const struct factors *a, const struct factors *b,
-                     size_t first, size_t line, const u32x8 *exponents, f32x8 *sums, bool f16_sums,
+                     size_t first, size_t line, const u32v *exponents, f32v *sums, bool f16_sums,
                      struct extremes *seen)
 {
     /* Half of a step is never more than TERMS_THAT_FIT, not counting the zeros of a sparse A. */
     const size_t end = first + rule->step,
                  middle = rule->step > TERMS_THAT_FIT ? first + rule->step / 2 : end;
-    f32x8 scales[CHUNKS];
-    u32x8 counts[CHUNKS] = {0};
+    f32v scales[CHUNKS];
+    u32v counts[CHUNKS] = {0};
     EACH_CHUNK (i)
         scales[i] = power_of_two(rule->fraction - exponents[i]);
     count_terms(a, b, first, middle, line, scales, counts);
     if (middle < end) {
-        u32x8 rest[CHUNKS] = {0};
+        u32v rest[CHUNKS] = {0};
         count_terms(a, b, middle, end, line, scales, rest);
         EACH_CHUNK (i) {
-            seen->count = max_unsigned(seen->count, absolute((i32x8)counts[i]) + absolute((i32x8)rest[i]));
+            seen->count = max_unsigned(seen->count, absolute((i32v)counts[i]) + absolute((i32v)rest[i]));
             counts[i] += rest[i];
         }
     }
     EACH_CHUNK (i) {
-        seen->count = max_unsigned(seen->count, absolute((i32x8)counts[i]));
-        sums[i] = round_step(rule, (i32x8)(counts[i] + (u32x8)truncated(sums[i] * scales[i])),
+        seen->count = max_unsigned(seen->count, absolute((i32v)counts[i]));
+        sums[i] = round_step(rule, (i32v)(counts[i] + (u32v)truncated(sums[i] * scales[i])),
                              exponents[i] - rule->fraction, f16_sums, seen);
     }
 }
@@ -322,16 +323,16 @@ INLINE bool multiply_floats(struct multiplication *work, size_t tile, const stru
                f16_d = !plain_f32 && product->d == ELEMENT_F16, c_last = !plain_f32 && rule.through_f16;
     const struct widening f16 = widening_of(ELEMENT_F16);
     struct extremes seen = {0};
-    u32x8 rows[TILE], exponents[TILE];
-    f32x8 sums[TILE];
+    u32v rows[TILE], exponents[TILE];
+    f32v sums[TILE];
     read_tile(work, tile, f16_c, rows);
     EACH_LINE(i)
     {
         if (f16_c) {
-            rows[i] = (u32x8)widen_top(rows[i], &f16);
+            rows[i] = (u32v)widen_top(rows[i], &f16);
             seen.f16 = max_unsigned(seen.f16, rows[i] & ~SIGN);
         }
-        sums[i] = c_last ? (f32x8){0} : (f32x8)rows[i];
+        sums[i] = c_last ? (f32v){0} : (f32v)rows[i];
     }
     for (size_t first = 0; first < product->k; first += rule.step) {
         align_step(a, b, first, first + rule.step, sums, f16_c && f16_d, exponents, &seen);
@@ -341,10 +342,10 @@ INLINE bool multiply_floats(struct multiplication *work, size_t tile, const stru
     EACH_LINE(i)
     {
         if (c_last) {
-            sums[i] += (f32x8)rows[i];
-            seen.count |= (u32x8)(magnitude_of(sums[i]) > bits_of_float(INFINITY));
+            sums[i] += (f32v)rows[i];
+            seen.count |= (u32v)(magnitude_of(sums[i]) > bits_of_float(INFINITY));
         }
-        rows[i] = f16_d ? encode_f16(round_to_f16(sums[i], &seen)) : (u32x8)sums[i];
+        rows[i] = f16_d ? encode_f16(round_to_f16(sums[i], &seen)) : (u32v)sums[i];
     }
     write_tile(work, tile, f16_d, rows);
     return are_moderate(&seen);
@@ -377,13 +378,13 @@ HANDLER(tcgen05_mma) { return issue_tcgen05_mma(warp, op, multiply_in_vectors); 
 /* Doubles are in the order of join_halves: a vector has two elements of a line, and the same of the next. */
 INLINE struct pairs doubles_in(const struct warp *warp, const struct op *op, uint32_t source, uint32_t chunk)
 {
-    return join_halves(((const u32x8 *)source_row(warp, op, source))[chunk],
-                       ((const u32x8 *)source_row(warp, op, source + 1))[chunk]);
+    return join_halves(((const u32v *)source_row(warp, op, source))[chunk],
+                       ((const u32v *)source_row(warp, op, source + 1))[chunk]);
 }
 
 /* One block of B. at[k][odd][half] meets that half of the pairs of C's even or odd columns. */
 struct double_columns {
-    f64x4 at[QUARTERS][2][2];
+    f64v at[QUARTERS][2][2];
 };
 
 INLINE void read_columns(const struct warp *warp, const struct op *op, uint32_t source,
@@ -393,11 +394,11 @@ INLINE void read_columns(const struct warp *warp, const struct op *op, uint32_t 
         const struct pairs first = doubles_in(warp, op, source, 2 * half),
                            second = doubles_in(warp, op, source, 2 * half + 1);
         EACH_CHUNK (k) {
-            const u32x8 x = (u32x8)first.at[k / 2], y = (u32x8)second.at[k / 2];
-            const u32x8 both =
+            const u32v x = (u32v)first.at[k / 2], y = (u32v)second.at[k / 2];
+            const u32v both =
                 k % 2 ? SHUFFLE(x, y, 2, 3, 10, 11, 6, 7, 14, 15) : SHUFFLE(x, y, 0, 1, 8, 9, 4, 5, 12, 13);
-            columns->at[k][0][half] = (f64x4)first_lines(both, both);
-            columns->at[k][1][half] = (f64x4)second_lines(both, both);
+            columns->at[k][0][half] = (f64v)first_lines(both, both);
+            columns->at[k][1][half] = (f64v)second_lines(both, both);
         }
     }
 }
@@ -405,12 +406,12 @@ INLINE void read_columns(const struct warp *warp, const struct op *op, uint32_t 
 INLINE void fuse_block(struct pairs a, const struct double_columns *b, struct pairs sums[2])
 {
     EACH_CHUNK (k) {
-        const u32x8 x = (u32x8)a.at[k / 2];
-        const f64x4 factor =
-            (f64x4)(k % 2 ? SHUFFLE(x, x, 2, 3, 2, 3, 6, 7, 6, 7) : SHUFFLE(x, x, 0, 1, 0, 1, 4, 5, 4, 5));
+        const u32v x = (u32v)a.at[k / 2];
+        const f64v factor =
+            (f64v)(k % 2 ? SHUFFLE(x, x, 2, 3, 2, 3, 6, 7, 6, 7) : SHUFFLE(x, x, 0, 1, 0, 1, 4, 5, 4, 5));
         EACH_CHUNK (n)
             sums[n / 2].at[n % 2] =
-                (u64x4)fma_f64(factor, b->at[k][n / 2][n % 2], (f64x4)sums[n / 2].at[n % 2]);
+                (u64v)fma_f64(factor, b->at[k][n / 2][n % 2], (f64v)sums[n / 2].at[n % 2]);
     }
 }
 
@@ -419,7 +420,7 @@ INLINE const struct op *multiply_doubles(struct warp *warp, const struct op *op,
 {
     const uint32_t a_at = 4 * panels, b_at = a_at + 2 * panels * depth;
     struct double_columns b[MOST_DEPTH];
-    u32x8 d[2 * 4][CHUNKS], nans = {0};
+    u32v d[2 * 4][CHUNKS], nans = {0};
     for (uint32_t along = 0; along < depth; along++)
         read_columns(warp, op, b_at + 2 * along, &b[along]);
     for (uint32_t panel = 0; panel < panels; panel++) {
@@ -430,16 +431,16 @@ INLINE const struct op *multiply_doubles(struct warp *warp, const struct op *op,
                 fuse_block(doubles_in(warp, op, a_at + 2 * (along * panels + panel), i), &b[along], sums);
             for (size_t odd = 0; odd < 2; odd++) {
                 d[4ull * panel + 2 * odd][i] = low_halves(sums[odd]);
-                const u32x8 high = d[4ull * panel + 2 * odd + 1][i] = high_halves(sums[odd]);
+                const u32v high = d[4ull * panel + 2 * odd + 1][i] = high_halves(sums[odd]);
                 nans = max_unsigned(nans, high << 1);
             }
         }
     }
     /* Which payload a NaN gets is the plain handler's to say. */
-    if (warp->active != ALL_LANES || !all_zero((u32x8)(nans > 0x7ff00000u << 1)))
+    if (warp->active != ALL_LANES || !all_zero((u32v)(nans > 0x7ff00000u << 1)))
         return exec_mma_f64(warp, op);
     for (uint32_t word = 0; word < 4 * panels; word++) {
-        u32x8 *to = (u32x8 *)result_row(warp, op, word);
+        u32v *to = (u32v *)result_row(warp, op, word);
         EACH_CHUNK (i)
             to[i] = d[word][i];
     }

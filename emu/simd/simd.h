@@ -1,4 +1,5 @@
-/* A row as four chunks of eight lanes, and the few operations that C's vector types lack. */
+/* A row as chunks of the processor's vector width, and the few operations that C's vector types lack. A file
+ * that defines NEEDS_EIGHT_LANES first gets that many on any processor, at some cost. */
 #ifndef EMU_SIMD_SIMD_H
 #define EMU_SIMD_SIMD_H
 
@@ -11,6 +12,9 @@
 #include <immintrin.h>
 #define VARIANT(name) name##_avx2
 #else
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 #define VARIANT(name) name##_portable
 #endif
 
@@ -22,35 +26,49 @@
 #endif
 #define LIKELY(condition) __builtin_expect(!!(condition), true)
 
-typedef uint32_t u32x8 __attribute__((vector_size(32), may_alias));
-typedef int32_t i32x8 __attribute__((vector_size(32)));
-typedef float f32x8 __attribute__((vector_size(32)));
-typedef uint64_t u64x4 __attribute__((vector_size(32)));
-typedef int64_t i64x4 __attribute__((vector_size(32)));
-typedef double f64x4 __attribute__((vector_size(32)));
+/* f(k) for each lane of a chunk. */
+#if defined(VECTOR_AVX2) || defined(NEEDS_EIGHT_LANES)
+#define CHUNK_LANES 8u
+#define BY_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#else
+#define CHUNK_LANES 4u
+#define BY_LANE(f) f(0), f(1), f(2), f(3)
+#endif
 
-/* The names that code for any width has for them. */
-typedef u32x8 u32v;
-typedef i32x8 i32v;
-typedef f32x8 f32v;
+enum { CHUNKS = WARP_SIZE / CHUNK_LANES, CHUNK_BYTES = 4 * CHUNK_LANES };
 
-enum { CHUNK_LANES = 8, CHUNKS = WARP_SIZE / CHUNK_LANES };
+typedef uint32_t u32v __attribute__((vector_size(CHUNK_BYTES), may_alias));
+typedef int32_t i32v __attribute__((vector_size(CHUNK_BYTES)));
+typedef float f32v __attribute__((vector_size(CHUNK_BYTES)));
+typedef uint64_t u64v __attribute__((vector_size(CHUNK_BYTES)));
+typedef int64_t i64v __attribute__((vector_size(CHUNK_BYTES)));
+typedef double f64v __attribute__((vector_size(CHUNK_BYTES)));
 
-#define EACH_CHUNK(i) _Pragma("GCC unroll 4") for (uint32_t i = 0; i < CHUNKS; i++)
+#define EACH_CHUNK(i) _Pragma("GCC unroll 8") for (uint32_t i = 0; i < CHUNKS; i++)
 
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (u32x8){__VA_ARGS__})
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (u32v){__VA_ARGS__})
 #endif
 
-INLINE u32x8 splat(uint32_t word) { return (u32x8){0} + word; }
-INLINE u32x8 lane_numbers(uint32_t chunk) { return (u32x8){0, 1, 2, 3, 4, 5, 6, 7} + chunk * CHUNK_LANES; }
-INLINE u32x8 *chunks(const struct warp *warp, uint32_t at) { return (u32x8 *)row(warp, at); }
+/* Shuffles of two chunks that keep within each four lanes, which any processor does in one step. */
+#define IN_QUADS(k, of_second, lane) ((k) / 4 * 4 + CHUNK_LANES * (of_second) + (lane))
+#define LOW_WORDS(k) IN_QUADS(k, (k) % 2, (k) % 4 / 2)
+#define HIGH_WORDS(k) (LOW_WORDS(k) + 2)
+#define LOW_PAIRS(k) IN_QUADS(k, (k) % 4 / 2, (k) % 2)
+#define HIGH_PAIRS(k) (LOW_PAIRS(k) + 2)
+#define EVEN_WORDS(k) IN_QUADS(k, (k) % 4 / 2, (k) % 2 * 2)
+#define ODD_WORDS(k) (EVEN_WORDS(k) + 1)
+#define SAME_LANE(k) (k)
 
-INLINE u32x8 load_unaligned(const void *from)
+INLINE u32v splat(uint32_t word) { return (u32v){0} + word; }
+INLINE u32v lane_numbers(uint32_t chunk) { return (u32v){BY_LANE(SAME_LANE)} + chunk * CHUNK_LANES; }
+INLINE u32v *chunks(const struct warp *warp, uint32_t at) { return (u32v *)row(warp, at); }
+
+INLINE u32v load_unaligned(const void *from)
 {
-    u32x8 chunk;
+    u32v chunk;
     memcpy(&chunk, from, sizeof chunk);
     return chunk;
 }
@@ -58,63 +76,86 @@ INLINE u32x8 load_unaligned(const void *from)
 #ifdef VECTOR_AVX2
 
 /* Only the top bit of each lane of `which` counts. */
-INLINE u32x8 choose(u32x8 which, u32x8 if_set, u32x8 if_clear)
+INLINE u32v choose(u32v which, u32v if_set, u32v if_clear)
 {
-    return (u32x8)_mm256_blendv_ps((__m256)if_clear, (__m256)if_set, (__m256)which);
+    return (u32v)_mm256_blendv_ps((__m256)if_clear, (__m256)if_set, (__m256)which);
 }
-INLINE bool all_zero(u32x8 a) { return _mm256_testz_si256((__m256i)a, (__m256i)a); }
-INLINE u32x8 min_unsigned(u32x8 a, u32x8 b) { return (u32x8)_mm256_min_epu32((__m256i)a, (__m256i)b); }
-INLINE u32x8 max_unsigned(u32x8 a, u32x8 b) { return (u32x8)_mm256_max_epu32((__m256i)a, (__m256i)b); }
-INLINE u32x8 min_signed(u32x8 a, u32x8 b) { return (u32x8)_mm256_min_epi32((__m256i)a, (__m256i)b); }
-INLINE u32x8 max_signed(u32x8 a, u32x8 b) { return (u32x8)_mm256_max_epi32((__m256i)a, (__m256i)b); }
+INLINE bool all_zero(u32v a) { return _mm256_testz_si256((__m256i)a, (__m256i)a); }
+INLINE u32v min_unsigned(u32v a, u32v b) { return (u32v)_mm256_min_epu32((__m256i)a, (__m256i)b); }
+INLINE u32v max_unsigned(u32v a, u32v b) { return (u32v)_mm256_max_epu32((__m256i)a, (__m256i)b); }
+INLINE u32v min_signed(u32v a, u32v b) { return (u32v)_mm256_min_epi32((__m256i)a, (__m256i)b); }
+INLINE u32v max_signed(u32v a, u32v b) { return (u32v)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 /* Counts of 32 or more shift everything out, as in PTX. */
-INLINE u32x8 shift_left(u32x8 a, u32x8 n) { return (u32x8)_mm256_sllv_epi32((__m256i)a, (__m256i)n); }
-INLINE u32x8 shift_right(u32x8 a, u32x8 n) { return (u32x8)_mm256_srlv_epi32((__m256i)a, (__m256i)n); }
-INLINE u32x8 shift_right_signed(u32x8 a, u32x8 n) { return (u32x8)_mm256_srav_epi32((__m256i)a, (__m256i)n); }
+INLINE u32v shift_left(u32v a, u32v n) { return (u32v)_mm256_sllv_epi32((__m256i)a, (__m256i)n); }
+INLINE u32v shift_right(u32v a, u32v n) { return (u32v)_mm256_srlv_epi32((__m256i)a, (__m256i)n); }
+INLINE u32v shift_right_signed(u32v a, u32v n) { return (u32v)_mm256_srav_epi32((__m256i)a, (__m256i)n); }
 /* Only the low three bits of each index count. */
-INLINE u32x8 permute(u32x8 a, u32x8 index)
+INLINE u32v permute(u32v a, u32v index)
 {
-    return (u32x8)_mm256_permutevar8x32_epi32((__m256i)a, (__m256i)index);
+    return (u32v)_mm256_permutevar8x32_epi32((__m256i)a, (__m256i)index);
 }
-INLINE u64x4 multiply_low_halves(u64x4 a, u64x4 b, bool is_signed)
+INLINE u64v multiply_low_halves(u64v a, u64v b, bool is_signed)
 {
-    return (u64x4)(is_signed ? _mm256_mul_epi32((__m256i)a, (__m256i)b)
-                             : _mm256_mul_epu32((__m256i)a, (__m256i)b));
+    return (u64v)(is_signed ? _mm256_mul_epi32((__m256i)a, (__m256i)b)
+                            : _mm256_mul_epu32((__m256i)a, (__m256i)b));
 }
-INLINE f32x8 fma_f32(f32x8 a, f32x8 b, f32x8 c) { return _mm256_fmadd_ps(a, b, c); }
-INLINE f64x4 fma_f64(f64x4 a, f64x4 b, f64x4 c) { return _mm256_fmadd_pd(a, b, c); }
-INLINE f32x8 sqrt_f32(f32x8 a) { return _mm256_sqrt_ps(a); }
-INLINE f64x4 sqrt_f64(f64x4 a) { return _mm256_sqrt_pd(a); }
+INLINE f32v fma_f32(f32v a, f32v b, f32v c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE f64v fma_f64(f64v a, f64v b, f64v c) { return _mm256_fmadd_pd(a, b, c); }
+INLINE f32v sqrt_f32(f32v a) { return _mm256_sqrt_ps(a); }
+INLINE f64v sqrt_f64(f64v a) { return _mm256_sqrt_pd(a); }
 
 /* A bit for each lane of a row of all-ones and zeros. */
-INLINE uint32_t lanes_set(const u32x8 truth[CHUNKS])
+INLINE uint32_t lanes_set(const u32v truth[CHUNKS])
 {
     const __m256i low = _mm256_packs_epi32((__m256i)truth[0], (__m256i)truth[1]);
     const __m256i high = _mm256_packs_epi32((__m256i)truth[2], (__m256i)truth[3]);
     return (uint32_t)_mm256_movemask_epi8(
-        (__m256i)permute((u32x8)_mm256_packs_epi16(low, high), (u32x8){0, 4, 1, 5, 2, 6, 3, 7}));
+        (__m256i)permute((u32v)_mm256_packs_epi16(low, high), (u32v){0, 4, 1, 5, 2, 6, 3, 7}));
 }
 
 #else
 
-INLINE u32x8 choose(u32x8 which, u32x8 if_set, u32x8 if_clear)
+INLINE u32v choose(u32v which, u32v if_set, u32v if_clear)
 {
-    return if_clear ^ ((if_set ^ if_clear) & (u32x8)((i32x8)which >> 31));
+    return if_clear ^ ((if_set ^ if_clear) & (u32v)((i32v)which >> 31));
 }
-INLINE bool all_zero(u32x8 a) { return !(((u64x4)a)[0] | ((u64x4)a)[1] | ((u64x4)a)[2] | ((u64x4)a)[3]); }
-INLINE u32x8 min_unsigned(u32x8 a, u32x8 b) { return choose((u32x8)(a < b), a, b); }
-INLINE u32x8 max_unsigned(u32x8 a, u32x8 b) { return choose((u32x8)(a < b), b, a); }
-INLINE u32x8 min_signed(u32x8 a, u32x8 b) { return choose((u32x8)((i32x8)a < (i32x8)b), a, b); }
-INLINE u32x8 max_signed(u32x8 a, u32x8 b) { return choose((u32x8)((i32x8)a < (i32x8)b), b, a); }
-INLINE u32x8 shift_left(u32x8 a, u32x8 n) { return a << (n & 31) & (u32x8)(n < 32); }
-INLINE u32x8 shift_right(u32x8 a, u32x8 n) { return a >> (n & 31) & (u32x8)(n < 32); }
-INLINE u32x8 shift_right_signed(u32x8 a, u32x8 n)
+INLINE bool all_zero(u32v a)
 {
-    return (u32x8)((i32x8)a >> (i32x8)min_unsigned(n, splat(31)));
+    uint64_t any = 0;
+    for (uint32_t k = 0; k < CHUNK_LANES / 2; k++)
+        any |= ((u64v)a)[k];
+    return !any;
 }
-INLINE u64x4 multiply_low_halves(u64x4 a, u64x4 b, bool is_signed)
+INLINE u32v min_unsigned(u32v a, u32v b) { return choose((u32v)(a < b), a, b); }
+INLINE u32v max_unsigned(u32v a, u32v b) { return choose((u32v)(a < b), b, a); }
+INLINE u32v min_signed(u32v a, u32v b) { return choose((u32v)((i32v)a < (i32v)b), a, b); }
+INLINE u32v max_signed(u32v a, u32v b) { return choose((u32v)((i32v)a < (i32v)b), b, a); }
+
+/* SSE shifts all lanes by one count, which is also the usual case. */
+INLINE bool shifts_evenly(u32v counts)
 {
-    return is_signed ? (u64x4)(((i64x4)(a << 32) >> 32) * ((i64x4)(b << 32) >> 32))
+#ifdef __SSE2__
+    return LIKELY(all_zero(counts ^ counts[0]) && counts[0] < 32);
+#else
+    return (void)counts, false;
+#endif
+}
+
+INLINE u32v shift_left(u32v a, u32v n)
+{
+    return shifts_evenly(n) ? (u32v)(a << n[0]) : (u32v)(a << (n & 31) & (u32v)(n < 32));
+}
+INLINE u32v shift_right(u32v a, u32v n)
+{
+    return shifts_evenly(n) ? (u32v)(a >> n[0]) : (u32v)(a >> (n & 31) & (u32v)(n < 32));
+}
+INLINE u32v shift_right_signed(u32v a, u32v n)
+{
+    return (u32v)(shifts_evenly(n) ? (i32v)a >> n[0] : (i32v)a >> (i32v)min_unsigned(n, splat(31)));
+}
+INLINE u64v multiply_low_halves(u64v a, u64v b, bool is_signed)
+{
+    return is_signed ? (u64v)(((i64v)(a << 32) >> 32) * ((i64v)(b << 32) >> 32))
                      : (a & UINT32_MAX) * (b & UINT32_MAX);
 }
 
@@ -124,103 +165,123 @@ INLINE u64x4 multiply_low_halves(u64x4 a, u64x4 b, bool is_signed)
         result[k] = (expression);                         \
     return result
 
-INLINE u32x8 permute(u32x8 a, u32x8 index) { BY_ELEMENT(u32x8, a[index[k] % CHUNK_LANES]); }
-INLINE f32x8 fma_f32(f32x8 a, f32x8 b, f32x8 c) { BY_ELEMENT(f32x8, fmaf(a[k], b[k], c[k])); }
-INLINE f64x4 fma_f64(f64x4 a, f64x4 b, f64x4 c) { BY_ELEMENT(f64x4, fma(a[k], b[k], c[k])); }
-INLINE f32x8 sqrt_f32(f32x8 a) { BY_ELEMENT(f32x8, sqrtf(a[k])); }
-INLINE f64x4 sqrt_f64(f64x4 a) { BY_ELEMENT(f64x4, sqrt(a[k])); }
-
-INLINE uint32_t lanes_set(const u32x8 truth[CHUNKS])
-{
-    u32x8 bits = {0};
-    EACH_CHUNK (i)
-        bits |= truth[i] & splat(1) << lane_numbers(i);
-    return bits[0] | bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7];
-}
-
-#endif
-
-typedef float f32x4 __attribute__((vector_size(16)));
-
-/* The first or the second half of the lanes. */
-INLINE f64x4 to_doubles(f32x8 x, uint32_t half)
-{
-#ifdef VECTOR_AVX2
-    return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
+INLINE u32v permute(u32v a, u32v index) { BY_ELEMENT(u32v, a[index[k] % CHUNK_LANES]); }
+#ifdef __SSE2__
+#define LACKS_FMA /* formulas.h makes up for it */
 #else
-    const uint32_t first = 4 * half;
-    return (f64x4){x[first], x[first + 1], x[first + 2], x[first + 3]};
+INLINE f32v fma_f32(f32v a, f32v b, f32v c) { BY_ELEMENT(f32v, fmaf(a[k], b[k], c[k])); }
 #endif
+INLINE f64v fma_f64(f64v a, f64v b, f64v c) { BY_ELEMENT(f64v, fma(a[k], b[k], c[k])); }
+INLINE f32v sqrt_f32(f32v a) { BY_ELEMENT(f32v, sqrtf(a[k])); }
+INLINE f64v sqrt_f64(f64v a) { BY_ELEMENT(f64v, sqrt(a[k])); }
+
+#define BIT_OF_LANE(k) (1u << (k))
+
+INLINE uint32_t lanes_set(const u32v truth[CHUNKS])
+{
+    u32v bits = {0};
+    EACH_CHUNK (i)
+        bits |= truth[i] & (u32v){BY_LANE(BIT_OF_LANE)} << i * CHUNK_LANES;
+    uint32_t lanes = 0;
+    for (uint32_t k = 0; k < CHUNK_LANES; k++)
+        lanes |= bits[k];
+    return lanes;
 }
 
-INLINE f32x8 to_singles(f64x4 low, f64x4 high)
+#endif
+
+/* The first or the second half of the lanes; and back. */
+#ifdef VECTOR_AVX2
+INLINE f64v to_doubles(f32v x, uint32_t half)
 {
-    const f32x4 a = __builtin_convertvector(low, f32x4), b = __builtin_convertvector(high, f32x4);
-    return (f32x8){a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]};
+    return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
 }
+INLINE f32v to_singles(f64v low, f64v high)
+{
+    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+}
+#elif defined(__SSE2__) && CHUNK_LANES == 4
+INLINE f64v to_doubles(f32v x, uint32_t half) { return _mm_cvtps_pd(half ? _mm_movehl_ps(x, x) : (__m128)x); }
+INLINE f32v to_singles(f64v low, f64v high) { return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high)); }
+#else
+INLINE f64v to_doubles(f32v a, uint32_t half)
+{
+    f64v result;
+    for (uint32_t k = 0; k < CHUNK_LANES / 2; k++)
+        result[k] = a[half * CHUNK_LANES / 2 + k];
+    return result;
+}
+
+INLINE f32v to_singles(f64v low, f64v high)
+{
+#define SINGLE_OF_LANE(k) (float)((k) < CHUNK_LANES / 2 ? low : high)[(k) % (CHUNK_LANES / 2)]
+    return (f32v){BY_LANE(SINGLE_OF_LANE)};
+}
+#endif
 
 #ifdef VECTOR_AVX2
 #define CONVERTS_HALVES
 
 /* A half is in the low bits of its lane. */
-INLINE f32x8 convert_from_half(u32x8 half)
+INLINE f32v convert_from_half(u32v half)
 {
     const __m256i low = (__m256i)(half & 0xffff);
     return _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
 }
 
-INLINE u32x8 convert_to_half(f32x8 a)
+INLINE u32v convert_to_half(f32v a)
 {
-    return (u32x8)_mm256_cvtepu16_epi32(_mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT));
+    return (u32v)_mm256_cvtepu16_epi32(_mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT));
 }
 #endif
 
-INLINE u32x8 is_below(u32x8 a, u32x8 b)
-{
-    return (u32x8)((i32x8)(a ^ 0x80000000u) < (i32x8)(b ^ 0x80000000u));
-}
+INLINE u32v is_below(u32v a, u32v b) { return (u32v)((i32v)(a ^ 0x80000000u) < (i32v)(b ^ 0x80000000u)); }
 
-INLINE u32x8 multiply_high(u32x8 a, u32x8 b, bool is_signed)
+INLINE u32v multiply_high(u32v a, u32v b, bool is_signed)
 {
-    const u64x4 even = multiply_low_halves((u64x4)a, (u64x4)b, is_signed);
-    const u64x4 odd = multiply_low_halves((u64x4)a >> 32, (u64x4)b >> 32, is_signed);
-    return SHUFFLE((u32x8)(even >> 32), (u32x8)odd, 0, 9, 2, 11, 4, 13, 6, 15);
+    const u64v even = multiply_low_halves((u64v)a, (u64v)b, is_signed);
+    const u64v odd = multiply_low_halves((u64v)a >> 32, (u64v)b >> 32, is_signed);
+#define ALTERNATELY(k) ((k) + (k) % 2 * CHUNK_LANES)
+    return SHUFFLE((u32v)(even >> 32), (u32v)odd, BY_LANE(ALTERNATELY));
 }
 
 /* One chunk of a lane mask, in the top bits, for choose(). */
-INLINE u32x8 spread(uint32_t lanes, uint32_t chunk) { return splat(lanes) << (31 - lane_numbers(chunk)); }
-
-INLINE u32x8 only_in(uint32_t lanes, uint32_t chunk, u32x8 a)
+INLINE u32v spread(uint32_t lanes, uint32_t chunk)
 {
-    return a & (u32x8)((i32x8)spread(lanes, chunk) >> 31);
+#ifdef VECTOR_AVX2
+    return splat(lanes) << (31 - lane_numbers(chunk));
+#else
+    const u32v bits = (u32v){BY_LANE(BIT_OF_LANE)} << chunk * CHUNK_LANES;
+    return (u32v)((splat(lanes) & bits) == bits);
+#endif
 }
 
-/* Eight 64-bit values, in an order that is cheap to get into and out of. */
+INLINE u32v only_in(uint32_t lanes, uint32_t chunk, u32v a)
+{
+    return a & (u32v)((i32v)spread(lanes, chunk) >> 31);
+}
+
+/* A chunk of 64-bit values, in an order that is cheap to get into and out of: each vector has two of every
+ * four lanes. */
 struct pairs {
-    u64x4 at[2];
+    u64v at[2];
 };
 
-INLINE struct pairs join_halves(u32x8 low, u32x8 high)
+INLINE struct pairs join_halves(u32v low, u32v high)
 {
-    return (struct pairs){{(u64x4)SHUFFLE(low, high, 0, 8, 1, 9, 4, 12, 5, 13),
-                           (u64x4)SHUFFLE(low, high, 2, 10, 3, 11, 6, 14, 7, 15)}};
+    return (struct pairs){
+        {(u64v)SHUFFLE(low, high, BY_LANE(LOW_WORDS)), (u64v)SHUFFLE(low, high, BY_LANE(HIGH_WORDS))}};
 }
 
-INLINE u32x8 low_halves(struct pairs a)
-{
-    return SHUFFLE((u32x8)a.at[0], (u32x8)a.at[1], 0, 2, 8, 10, 4, 6, 12, 14);
-}
-INLINE u32x8 high_halves(struct pairs a)
-{
-    return SHUFFLE((u32x8)a.at[0], (u32x8)a.at[1], 1, 3, 9, 11, 5, 7, 13, 15);
-}
+INLINE u32v low_halves(struct pairs a) { return SHUFFLE((u32v)a.at[0], (u32v)a.at[1], BY_LANE(EVEN_WORDS)); }
+INLINE u32v high_halves(struct pairs a) { return SHUFFLE((u32v)a.at[0], (u32v)a.at[1], BY_LANE(ODD_WORDS)); }
 
 /* Single lanes are cheaper to load than to extract from a register, which compilers would do. */
-INLINE void read_from_memory(void *lanes) { __asm__("" : "+m"(*(u32x8(*)[CHUNKS])lanes)); }
+INLINE void read_from_memory(void *lanes) { __asm__("" : "+m"(*(u32v(*)[CHUNKS])lanes)); }
 
-INLINE void write_row(struct warp *warp, uint32_t at, const u32x8 result[CHUNKS], uint32_t kept)
+INLINE void write_row(struct warp *warp, uint32_t at, const u32v result[CHUNKS], uint32_t kept)
 {
-    u32x8 *to = chunks(warp, at);
+    u32v *to = chunks(warp, at);
     if (LIKELY(!kept)) {
         EACH_CHUNK (i)
             to[i] = result[i];
@@ -231,7 +292,7 @@ INLINE void write_row(struct warp *warp, uint32_t at, const u32x8 result[CHUNKS]
 }
 
 /* Writes a result, leaving alone the lanes that still need what is there. */
-INLINE void commit(struct warp *warp, const struct op *op, uint32_t at, const u32x8 result[CHUNKS])
+INLINE void commit(struct warp *warp, const struct op *op, uint32_t at, const u32v result[CHUNKS])
 {
     write_row(warp, at, result, warp->idle & op->keep);
 }
@@ -248,30 +309,30 @@ INLINE const struct op *run_next(struct warp *warp, const struct op *op)
  * source is two of them. */
 #define HANDLER(name) static const struct op *name(struct warp *warp, const struct op *op)
 
-#define SOURCE_CHUNKS(i)                                                                              \
-    __attribute__((unused)) const u32x8 a = chunks(warp, op->s[0])[i], b = chunks(warp, op->s[1])[i], \
-                                        c = chunks(warp, op->s[2])[i], e = chunks(warp, op->s[3])[i]
+#define SOURCE_CHUNKS(i)                                                                             \
+    __attribute__((unused)) const u32v a = chunks(warp, op->s[0])[i], b = chunks(warp, op->s[1])[i], \
+                                       c = chunks(warp, op->s[2])[i], e = chunks(warp, op->s[3])[i]
 
-#define WORD_HANDLER(name, expression)       \
-    HANDLER(name)                            \
-    {                                        \
-        u32x8 result[CHUNKS];                \
-        EACH_CHUNK (i) {                     \
-            SOURCE_CHUNKS(i);                \
-            result[i] = (u32x8)(expression); \
-        }                                    \
-        commit(warp, op, op->d[0], result);  \
-        return run_next(warp, op);           \
+#define WORD_HANDLER(name, expression)      \
+    HANDLER(name)                           \
+    {                                       \
+        u32v result[CHUNKS];                \
+        EACH_CHUNK (i) {                    \
+            SOURCE_CHUNKS(i);               \
+            result[i] = (u32v)(expression); \
+        }                                   \
+        commit(warp, op, op->d[0], result); \
+        return run_next(warp, op);          \
     }
 
 #define PAIR_HANDLER(name, low_expression, high_expression) \
     HANDLER(name)                                           \
     {                                                       \
-        u32x8 low[CHUNKS], high[CHUNKS];                    \
+        u32v low[CHUNKS], high[CHUNKS];                     \
         EACH_CHUNK (i) {                                    \
             SOURCE_CHUNKS(i);                               \
-            low[i] = (u32x8)(low_expression);               \
-            high[i] = (u32x8)(high_expression);             \
+            low[i] = (u32v)(low_expression);                \
+            high[i] = (u32v)(high_expression);              \
         }                                                   \
         commit(warp, op, op->d[0], low);                    \
         commit(warp, op, op->d[1], high);                   \
@@ -281,10 +342,10 @@ INLINE const struct op *run_next(struct warp *warp, const struct op *op)
 #define PREDICATE_HANDLER(name, expression)                                                 \
     HANDLER(name)                                                                           \
     {                                                                                       \
-        u32x8 truth[CHUNKS];                                                                \
+        u32v truth[CHUNKS];                                                                 \
         EACH_CHUNK (i) {                                                                    \
             SOURCE_CHUNKS(i);                                                               \
-            truth[i] = (u32x8)(expression);                                                 \
+            truth[i] = (u32v)(expression);                                                  \
         }                                                                                   \
         set_predicate(warp, op->d[0], lanes_set(truth) ^ op->compare.invert, warp->active); \
         return run_next(warp, op);                                                          \
@@ -294,7 +355,7 @@ INLINE const struct op *run_next(struct warp *warp, const struct op *op)
 #define LANE_HANDLER(name, result_words, expression)                                                   \
     HANDLER(name)                                                                                      \
     {                                                                                                  \
-        alignas(u32x8) uint32_t words[2][WARP_SIZE];                                                   \
+        alignas(u32v) uint32_t words[2][WARP_SIZE];                                                    \
         const uint32_t *first = row(warp, op->s[0]), *second = row(warp, op->s[1]),                    \
                        *third = row(warp, op->s[2]);                                                   \
         for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {                                            \
@@ -304,7 +365,7 @@ INLINE const struct op *run_next(struct warp *warp, const struct op *op)
             words[1][lane] = (uint32_t)(result >> 32);                                                 \
         }                                                                                              \
         for (uint32_t word = 0; word < (result_words); word++)                                         \
-            commit(warp, op, op->d[word], (const u32x8 *)words[word]);                                 \
+            commit(warp, op, op->d[word], (const u32v *)words[word]);                                  \
         return run_next(warp, op);                                                                     \
     }
 

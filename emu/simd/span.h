@@ -30,7 +30,7 @@ struct addresses {
     enum insn_kind kind;
     uint32_t lanes; /* the running ones */
     struct bounds_cache *bounds_cache;
-    const u32x8 *words, *highs;
+    const u32v *words, *highs;
 };
 
 INLINE struct bounds_cache *bounds_cache_of(const struct warp *warp, const struct op *op)
@@ -83,14 +83,14 @@ INLINE bool hits_cache(const struct addresses *at)
 }
 
 /* Not zero for a lane whose address has another upper half than the cache's. */
-INLINE u32x8 in_other_4_gib(const struct addresses *at, uint32_t chunk)
+INLINE u32v in_other_4_gib(const struct addresses *at, uint32_t chunk)
 {
     if (at->form != FORM_WIDE)
         return splat(0);
     return at->highs[chunk] ^ at->bounds_cache->high;
 }
 
-INLINE u32x8 if_running(const struct addresses *at, uint32_t chunk, u32x8 a)
+INLINE u32v if_running(const struct addresses *at, uint32_t chunk, u32v a)
 {
     if (is_whole(at))
         return a;
@@ -100,7 +100,7 @@ INLINE u32x8 if_running(const struct addresses *at, uint32_t chunk, u32x8 a)
 /* Whether the running lanes all have the word `first + lane * stride`. */
 INLINE bool follows(const struct addresses *at, uint32_t first, uint32_t stride)
 {
-    u32x8 wrong = {0};
+    u32v wrong = {0};
     EACH_CHUNK (i)
         wrong |= if_running(
             at, i, ((splat(first) + lane_numbers(i) * stride) ^ at->words[i]) | in_other_4_gib(at, i));
@@ -162,7 +162,7 @@ INLINE bool is_uniform(const struct addresses *at, uint8_t **bytes)
 }
 
 union offsets {
-    u32x8 chunks[CHUNKS];
+    u32v chunks[CHUNKS];
     uint32_t lanes[WARP_SIZE];
 };
 
@@ -170,17 +170,20 @@ union offsets {
  */
 INLINE bool find_offsets(const struct addresses *at, union offsets *offsets)
 {
-    u32x8 steps[CHUNKS], wrong = {0};
+    const u32v last = splat(at->bounds_cache->steps - 1);
+    u32v greatest = last, any = {0}, wrong = {0};
     EACH_CHUNK (i) {
-        steps[i] = if_running(at, i, at->words[i] - at->bounds_cache->lowest);
+        const u32v step = if_running(at, i, at->words[i] - at->bounds_cache->lowest);
         wrong |= if_running(at, i, in_other_4_gib(at, i));
-        offsets->chunks[i] = steps[i] * scale_of(at);
+        any |= step;
+        offsets->chunks[i] = scale_of(at) == at->size ? step * at->size : step * scale_of(at);
+#ifdef VECTOR_AVX2
+        greatest = max_unsigned(greatest, step);
+#else
+        wrong |= is_below(last, step);
+#endif
     }
-    const u32x8 last = splat(at->bounds_cache->steps - 1);
-    wrong |=
-        max_unsigned(max_unsigned(max_unsigned(steps[0], steps[1]), max_unsigned(steps[2], steps[3])), last) ^
-        last;
-    wrong |= (steps[0] | steps[1] | steps[2] | steps[3]) & (element_steps(at) - 1);
+    wrong |= (greatest ^ last) | (any & (element_steps(at) - 1));
     return LIKELY(all_zero(wrong));
 }
 

@@ -29,18 +29,21 @@ INLINE void write_lane(uint8_t *to, const struct stored *data, uint32_t lane, ui
         *(volatile u32x4 *)to = (u32x4){rows[0][lane], rows[1][lane], rows[2][lane], rows[3][lane]};
 }
 
-INLINE void write_halves(uint8_t *low, uint8_t *high, u32x8 a)
+/* One for each four lanes. */
+INLINE void write_quads(uint8_t *low, UNUSED uint8_t *high, u32v a)
 {
     memcpy(low, &(u32x4){a[0], a[1], a[2], a[3]}, sizeof(u32x4));
+#if CHUNK_LANES == 8
     memcpy(high, &(u32x4){a[4], a[5], a[6], a[7]}, sizeof(u32x4));
+#endif
 }
 
-/* Eight consecutive elements. */
+/* Of consecutive elements. */
 INLINE void write_chunk(uint8_t *to, const struct stored *data, uint32_t chunk, uint32_t size)
 {
-    u32x8 words[4];
+    u32v words[4];
     for (uint32_t word = 0; word < 4; word++)
-        words[word] = ((const u32x8 *)data->rows[word])[chunk];
+        words[word] = ((const u32v *)data->rows[word])[chunk];
     const struct pairs first = join_halves(words[0], words[1]), second = join_halves(words[2], words[3]);
     if (size == 4) {
         memcpy(to, &words[0], sizeof words[0]);
@@ -51,20 +54,20 @@ INLINE void write_chunk(uint8_t *to, const struct stored *data, uint32_t chunk, 
             _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
         const __m128i bytes = _mm_packus_epi16(halves, halves);
 #else
-        typedef uint8_t u8x8 __attribute__((vector_size(8)));
-        typedef uint16_t u16x8 __attribute__((vector_size(16)));
-        const u16x8 halves = __builtin_convertvector(words[0], u16x8);
-        const u8x8 bytes = __builtin_convertvector(halves, u8x8);
+        typedef uint8_t u8x4 __attribute__((vector_size(4)));
+        typedef uint16_t u16x4 __attribute__((vector_size(8)));
+        const u16x4 halves = __builtin_convertvector(words[0], u16x4);
+        const u8x4 bytes = __builtin_convertvector(halves, u8x4);
 #endif
         memcpy(to, size == 1 ? (const void *)&bytes : &halves, (size_t)CHUNK_LANES * size);
     } else {
         for (size_t k = 0; k < 2; k++) {
-            const u32x8 a = (u32x8)first.at[k], b = (u32x8)second.at[k];
+            const u32v a = (u32v)first.at[k], b = (u32v)second.at[k];
             if (size == 8) {
-                write_halves(to + 16 * k, to + 16 * k + 32, a);
+                write_quads(to + 16 * k, to + 16 * k + 32, a);
             } else {
-                write_halves(to + 32 * k, to + 32 * k + 64, SHUFFLE(a, b, 0, 1, 8, 9, 4, 5, 12, 13));
-                write_halves(to + 32 * k + 16, to + 32 * k + 80, SHUFFLE(a, b, 2, 3, 10, 11, 6, 7, 14, 15));
+                write_quads(to + 32 * k, to + 32 * k + 64, SHUFFLE(a, b, BY_LANE(LOW_PAIRS)));
+                write_quads(to + 32 * k + 16, to + 32 * k + 80, SHUFFLE(a, b, BY_LANE(HIGH_PAIRS)));
             }
         }
     }
@@ -73,7 +76,7 @@ INLINE void write_chunk(uint8_t *to, const struct stored *data, uint32_t chunk, 
 /* As when a block is 8 or 16 threads wide. */
 INLINE bool chunks_are_runs(const union offsets *offsets, uint32_t size)
 {
-    u32x8 wrong = {0};
+    u32v wrong = {0};
     EACH_CHUNK (i)
         wrong |= (offsets->chunks[i] - offsets->chunks[i][0]) ^ lane_numbers(0) * size;
     return all_zero(wrong);

@@ -1,5 +1,6 @@
 /* Fetches from the base level of one texture, by all running lanes at once. Cubemaps, gathers, sRGB, vast
  * coordinates and whatever faults are the plain handler's. */
+#define NEEDS_EIGHT_LANES
 #include "emu/isa/texture/instructions.h"
 #include "emu/isa/warp/effect.h"
 #include "emu/simd/simd.h"
@@ -13,7 +14,7 @@ typedef double f64x8 __attribute__((vector_size(64)));
 
 /* A word for each lane. */
 struct lanes {
-    u32x8 at[CHUNKS];
+    u32v at[CHUNKS];
 };
 
 /* Texels, by their offsets in bytes. Those in the border have offset 0 and all ones in `outside`. */
@@ -39,18 +40,18 @@ INLINE bool is_zero(const struct lanes *lanes)
     return all_zero(lanes->at[0] | lanes->at[1] | lanes->at[2] | lanes->at[3]);
 }
 
-INLINE u32x8 floor_of(f32x8 value)
+INLINE u32v floor_of(f32v value)
 {
-    const i32x8 cut = __builtin_convertvector(value, i32x8);
-    return (u32x8)cut + (u32x8)(__builtin_convertvector(cut, f32x8) > value);
+    const i32v cut = __builtin_convertvector(value, i32v);
+    return (u32v)cut + (u32v)(__builtin_convertvector(cut, f32v) > value);
 }
 
-static u32x8 repeat(u32x8 indices, int32_t extent, bool mirrored)
+static u32v repeat(u32v indices, int32_t extent, bool mirrored)
 {
     const int32_t period = mirrored ? 2 * extent : extent;
-    i32x8 inside = (i32x8)indices % period;
+    i32v inside = (i32v)indices % period;
     inside += inside >> 31 & period;
-    return mirrored ? min_signed((u32x8)inside, (u32x8)(period - 1 - inside)) : (u32x8)inside;
+    return mirrored ? min_signed((u32v)inside, (u32v)(period - 1 - inside)) : (u32v)inside;
 }
 
 INLINE void place_along(const struct texture *texture, uint32_t axis, enum emu_address_mode mode,
@@ -61,9 +62,9 @@ INLINE void place_along(const struct texture *texture, uint32_t axis, enum emu_a
                    stride = axis == 0 ? texture->texel_bytes
                                       : (uint32_t)(axis == 1 ? level->row_bytes : level->slice_bytes);
     EACH_CHUNK (i) {
-        const u32x8 wanted = indices->at[i] + step;
-        u32x8 inside = min_signed(max_signed(wanted, splat(0)), splat(last));
-        const u32x8 outside = (u32x8)(inside != wanted);
+        const u32v wanted = indices->at[i] + step;
+        u32v inside = min_signed(max_signed(wanted, splat(0)), splat(last));
+        const u32v outside = (u32v)(inside != wanted);
         if ((mode == EMU_ADDRESS_WRAP || mode == EMU_ADDRESS_MIRROR) && !all_zero(outside))
             inside = repeat(wanted, (int32_t)last + 1, mode == EMU_ADDRESS_MIRROR);
         places->offsets.at[i] = inside * stride;
@@ -72,28 +73,28 @@ INLINE void place_along(const struct texture *texture, uint32_t axis, enum emu_a
 }
 
 /* False if a position is too far out. */
-INLINE bool find_taps(struct fetch *fetch, uint32_t axis, const u32x8 *coordinates, bool linear)
+INLINE bool find_taps(struct fetch *fetch, uint32_t axis, const u32v *coordinates, bool linear)
 {
     const struct texture *texture = fetch->texture;
     const float scale = texture->sampler.normalized_coordinates ? (float)texture->levels->extent[axis] : 1;
     struct taps *taps = &fetch->axes[axis];
     struct lanes indices;
-    u32x8 farthest = {0};
+    u32v farthest = {0};
     EACH_CHUNK (i) {
-        f32x8 position = (f32x8)(coordinates[i] & fetch->running.at[i]) * scale;
-        farthest = max_unsigned(farthest, (u32x8)position & ~SIGN);
+        f32v position = (f32v)(coordinates[i] & fetch->running.at[i]) * scale;
+        farthest = max_unsigned(farthest, (u32v)position & ~SIGN);
         position *= linear ? (float)WEIGHT_STEPS : 1.0f;
         indices.at[i] = floor_of(position);
         if (linear) {
-            const f32x8 rest = position - __builtin_convertvector((i32x8)indices.at[i], f32x8);
-            const u32x8 fixed = indices.at[i] - (u32x8)(rest >= 0.5f) - WEIGHT_STEPS / 2;
-            indices.at[i] = (u32x8)((i32x8)fixed >> WEIGHT_BITS);
+            const f32v rest = position - __builtin_convertvector((i32v)indices.at[i], f32v);
+            const u32v fixed = indices.at[i] - (u32v)(rest >= 0.5f) - WEIGHT_STEPS / 2;
+            indices.at[i] = (u32v)((i32v)fixed >> WEIGHT_BITS);
             taps->shares.at[i] = fixed % WEIGHT_STEPS & fetch->running.at[i];
         }
     }
     for (uint32_t step = 0; step <= linear; step++)
         place_along(texture, axis, texture->sampler.address_modes[axis], &indices, step, &taps->places[step]);
-    return all_zero((u32x8)(farthest >= bits_of_float(FARTHEST)));
+    return all_zero((u32v)(farthest >= bits_of_float(FARTHEST)));
 }
 
 INLINE uint32_t word_at(const uint8_t *bytes, uint32_t size)
@@ -110,21 +111,20 @@ INLINE void gather(const uint8_t *bytes, const struct lanes *offsets, uint32_t s
         if (size == 4 && all_zero((offsets->at[i] - lane_numbers(0) * 4) ^ at[0]))
             words->at[i] = load_unaligned(bytes + at[0]);
         else
-            words->at[i] = (u32x8){word_at(bytes + at[0], size), word_at(bytes + at[1], size),
-                                   word_at(bytes + at[2], size), word_at(bytes + at[3], size),
-                                   word_at(bytes + at[4], size), word_at(bytes + at[5], size),
-                                   word_at(bytes + at[6], size), word_at(bytes + at[7], size)};
+            words->at[i] = (u32v){word_at(bytes + at[0], size), word_at(bytes + at[1], size),
+                                  word_at(bytes + at[2], size), word_at(bytes + at[3], size),
+                                  word_at(bytes + at[4], size), word_at(bytes + at[5], size),
+                                  word_at(bytes + at[6], size), word_at(bytes + at[7], size)};
     }
 }
 
 /* The f16 in the top bits of each lane. */
-INLINE u32x8 from_f16(u32x8 top)
+INLINE u32v from_f16(u32v top)
 {
-    const u32x8 magnitude = top >> 3 & 0x0fffe000, infinity = splat(0x7c00 << 13);
-    const u32x8 special =
-        choose((u32x8)(magnitude == infinity), splat(bits_of_float(INFINITY)), splat(bits_of_float(NAN)));
-    return choose((u32x8)(magnitude >= infinity), special, (u32x8)((f32x8)magnitude * 0x1p112f)) |
-           (top & SIGN);
+    const u32v magnitude = top >> 3 & 0x0fffe000, infinity = splat(0x7c00 << 13);
+    const u32v special =
+        choose((u32v)(magnitude == infinity), splat(bits_of_float(INFINITY)), splat(bits_of_float(NAN)));
+    return choose((u32v)(magnitude >= infinity), special, (u32v)((f32v)magnitude * 0x1p112f)) | (top & SIGN);
 }
 
 /* A channel of fewer than 32 bits, which starts at this bit of the words. */
@@ -135,16 +135,16 @@ static void decode_channel(const struct texture *texture, const struct lanes *wo
     const bool is_signed = format->kind == EMU_CHANNEL_SIGNED || format->kind == EMU_CHANNEL_SNORM;
     const float most = (float)((1 << (format->bits - is_signed)) - 1);
     for (uint32_t i = 0; i < CHUNKS; i++) {
-        const u32x8 top = words->at[i] << (32 - start - format->bits);
-        const i32x8 integer =
-            is_signed ? (i32x8)top >> (32 - format->bits) : (i32x8)(top >> (32 - format->bits));
+        const u32v top = words->at[i] << (32 - start - format->bits);
+        const i32v integer =
+            is_signed ? (i32v)top >> (32 - format->bits) : (i32v)(top >> (32 - format->bits));
         if (format->kind == EMU_CHANNEL_FLOAT) {
             channel->at[i] = from_f16(top);
         } else if (texture->sampler.normalized_reads) {
-            const f32x8 value = __builtin_convertvector(integer, f32x8) / most;
-            channel->at[i] = choose((u32x8)(value < -1), splat(bits_of_float(-1)), (u32x8)value);
+            const f32v value = __builtin_convertvector(integer, f32v) / most;
+            channel->at[i] = choose((u32v)(value < -1), splat(bits_of_float(-1)), (u32v)value);
         } else {
-            channel->at[i] = (u32x8)integer;
+            channel->at[i] = (u32v)integer;
         }
     }
 }
@@ -191,12 +191,12 @@ INLINE void read_corner(const struct fetch *fetch, uint32_t axes, uint32_t corne
 }
 
 /* Exact: it has at most 24 bits. */
-INLINE f32x8 weight_of(const struct fetch *fetch, uint32_t axes, uint32_t corner, uint32_t chunk)
+INLINE f32v weight_of(const struct fetch *fetch, uint32_t axes, uint32_t corner, uint32_t chunk)
 {
-    f32x8 weight = (f32x8){0} + 1;
+    f32v weight = (f32v){0} + 1;
     for (uint32_t axis = 0; axis < axes; axis++) {
-        const f32x8 share =
-            __builtin_convertvector((i32x8)fetch->axes[axis].shares.at[chunk], f32x8) / WEIGHT_STEPS;
+        const f32v share =
+            __builtin_convertvector((i32v)fetch->axes[axis].shares.at[chunk], f32v) / WEIGHT_STEPS;
         weight *= corner >> axis & 1 ? share : 1 - share;
     }
     return weight;
@@ -218,14 +218,14 @@ INLINE void blend(const struct fetch *fetch, uint32_t axes, struct lanes texels[
             f64x8 sum = {0};
 #pragma GCC unroll 8
             for (uint32_t corner = 0; corner < corners; corner++) {
-                const f32x8 weight = weight_of(fetch, axes, corner, i);
-                const u32x8 texel =
-                    (corner ? others[corner - 1] : texels)[channel].at[i] & (u32x8)(weight != 0);
-                sum += __builtin_convertvector(weight, f64x8) * __builtin_convertvector((f32x8)texel, f64x8);
+                const f32v weight = weight_of(fetch, axes, corner, i);
+                const u32v texel =
+                    (corner ? others[corner - 1] : texels)[channel].at[i] & (u32v)(weight != 0);
+                sum += __builtin_convertvector(weight, f64x8) * __builtin_convertvector((f32v)texel, f64x8);
             }
-            const u32x8 rounded = (u32x8) __builtin_convertvector(sum, f32x8);
-            const u32x8 is_nan = (u32x8)((i32x8)(rounded & ~SIGN) > (int32_t)bits_of_float(INFINITY));
-            texels[channel].at[i] = choose((u32x8)(weight_of(fetch, axes, 0, i) == 1), texels[channel].at[i],
+            const u32v rounded = (u32v) __builtin_convertvector(sum, f32v);
+            const u32v is_nan = (u32v)((i32v)(rounded & ~SIGN) > (int32_t)bits_of_float(INFINITY));
+            texels[channel].at[i] = choose((u32v)(weight_of(fetch, axes, 0, i) == 1), texels[channel].at[i],
                                            choose(is_nan, splat(~SIGN), rounded));
         }
     }
@@ -240,7 +240,7 @@ INLINE bool open_texture(struct warp *warp, const struct op *op, struct fetch *f
     if (!texture || texture->bytes - 1 >= INT32_MAX || texture->sampler.srgb)
         return false;
     fetch->bytes = locate_texels(warp, texture, INTENT_READ);
-    u32x8 differences = {0};
+    u32v differences = {0};
     EACH_CHUNK (i) {
         fetch->running.at[i] = only_in(warp->active, i, splat(UINT32_MAX));
         differences |= ((chunks(warp, op->s[TEXEL_HANDLE])[i] ^ (uint32_t)handle) |
@@ -272,7 +272,7 @@ INLINE const struct op *tex(struct warp *warp, const struct op *op, uint32_t axe
         return exec_tex(warp, op);
     const struct emu_sampler *sampler = &fetch.texture->sampler;
     for (uint32_t axis = 0; axis < axes; axis++) {
-        const u32x8 *coordinates = chunks(warp, op->s[TEXEL_COORDINATES + axis]);
+        const u32v *coordinates = chunks(warp, op->s[TEXEL_COORDINATES + axis]);
         if (by_index)
             place_along(fetch.texture, axis, EMU_ADDRESS_BORDER, (const struct lanes *)coordinates, 0,
                         fetch.axes[axis].places);

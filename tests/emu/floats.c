@@ -156,6 +156,35 @@ static void arithmetic_is_correctly_rounded(void **state)
     }
 }
 
+/* Each product is a hair less than half of the last place of its term, and a double cannot hold that hair. */
+static void a_fused_sum_is_not_rounded_twice(void **state)
+{
+    (void)state;
+    trial = (struct trial){"fma.rn.f32 %d, %a, %b, %c", PTX_F32, .types = {PTX_F32, PTX_F32, PTX_F32}};
+    uint64_t seed = 0;
+    for (uint32_t i = 0; i < TRIALS; i++) {
+        const uint32_t hair = 1 + i % 50,
+                       term = (uint32_t)next_random(&seed) & (i % 3 ? 0xbfffffff : 0x807fffff);
+        const uint32_t field = (uint32_t)max_u64(term >> 23 & 0xff, 1), both = field + 127 - 24;
+        trial.operands[i][0] = (both / 2 << 23) + hair;
+        trial.operands[i][1] = ((both - both / 2) << 23) - 2 * hair;
+        trial.operands[i][2] = term;
+    }
+    EACH_PATH(path)
+    {
+        struct rig on_path;
+        rig_open(&on_path, (struct emu_settings){.path = path});
+        trial_run(&on_path, &trial);
+        rig_close(&on_path);
+        for (uint32_t i = 0; i < TRIALS; i++) {
+            for (uint32_t k = 0; k < 3; k++)
+                decode(x[k], f32, trial.operands[i][k], false);
+            fused(MPFR_RNDN);
+            expect(i, f32, (struct modifiers){.mode = MPFR_RNDN}, false);
+        }
+    }
+}
+
 static void floats_convert_to_floats(void **state)
 {
     (void)state;
@@ -338,6 +367,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arithmetic_is_correctly_rounded),
+        cmocka_unit_test(a_fused_sum_is_not_rounded_twice),
         cmocka_unit_test(floats_convert_to_floats),
         cmocka_unit_test(floats_convert_to_and_from_integers),
         cmocka_unit_test(comparisons_follow_ieee),

@@ -6,9 +6,12 @@
 #include <math.h>
 #include <stdint.h>
 
-#ifndef GENERATED_CODE
+#if defined(VECTOR_AVX2)
 typedef double f64v __attribute__((vector_size(32)));
 typedef uint64_t u64v __attribute__((vector_size(32)));
+#elif !defined(GENERATED_CODE)
+typedef double f64v __attribute__((vector_size(16)));
+typedef uint64_t u64v __attribute__((vector_size(16)));
 #endif
 
 #define APPROXIMATION static inline __attribute__((always_inline)) f64v
@@ -31,12 +34,19 @@ APPROXIMATION expm1_series(f64v t)
     return t + z * ((1 / 2.0 + t * (1 / 6.0)) + z * ((1 / 24.0 + t * (1 / 120.0)) + z * high));
 }
 
-APPROXIMATION approximate_ex2(f64v x)
+/* Beyond this, a power of two is far out of single precision's range. */
+#define GREATEST_POWER 300
+
+APPROXIMATION ex2_within_range(f64v x)
 {
-    x = WHERE(x > 300, all_of(300), x);
-    x = WHERE(x < -300, all_of(-300), x);
     const f64v shifted = x + INTEGER_SHIFTER, power = (f64v)(((u64v)shifted + 1023) << 52);
     return (1 + expm1_series((x - (shifted - INTEGER_SHIFTER)) * M_LN2)) * power;
+}
+
+APPROXIMATION approximate_ex2(f64v x)
+{
+    x = WHERE(x > GREATEST_POWER, all_of(GREATEST_POWER), x);
+    return ex2_within_range(WHERE(x < -GREATEST_POWER, all_of(-GREATEST_POWER), x));
 }
 
 APPROXIMATION approximate_lg2(f64v x)
