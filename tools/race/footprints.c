@@ -89,10 +89,40 @@ static inline bool mark_bytes(const struct footprint_shortcut *s, uint64_t from,
     return true;
 }
 
+/* The lanes whose element neither is that of the lane before, nor follows it. */
+static inline uint32_t lanes_starting_runs(const struct checked_access *access)
+{
+    typedef uint32_t quad __attribute__((vector_size(16), aligned(4)));
+    quad starts = {1};
+#pragma GCC unroll 8
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane += 4) {
+        const uint32_t first = lane ? lane : 1;
+        const quad gaps = *(const quad *)&access->offsets[first] - *(const quad *)&access->offsets[first - 1];
+        starts |= ~(quad)((gaps == 0) | (gaps == access->size)) & (quad){1, 2, 4, 8} << first;
+    }
+    return (starts[0] | starts[1] | starts[2] | starts[3] | ~(access->lanes << 1)) & access->lanes;
+}
+
+static bool mark_runs(const struct footprint_shortcut *s, const struct checked_access *access,
+                      uint32_t starts)
+{
+    const uint64_t base = access->base - s->shadow->origin;
+    for (uint32_t ends = access->lanes & ~((access->lanes & ~starts) >> 1); starts;
+         starts &= starts - 1, ends &= ends - 1)
+        if (!mark_bytes(s, base + access->offsets[first_lane(starts)],
+                        base + access->offsets[first_lane(ends)] + access->size))
+            return false;
+    return true;
+}
+
 /* For elements that are aligned to their size. Neighbouring lanes in one line share an update; they are
  * gathered first, since a branch on where the line changes could not be predicted. */
 static bool mark_elements(const struct footprint_shortcut *s, const struct checked_access *access)
 {
+    enum { FEW_RUNS = 4 };
+    const uint32_t starts = access->offsets ? lanes_starting_runs(access) : ALL_LANES;
+    if (count_lanes(starts) <= FEW_RUNS)
+        return mark_runs(s, access, starts);
     const uint64_t element = words_between(0, (access->size - 1) / WORD_BYTES),
                    base = access->base - s->shadow->origin;
     uint64_t lines[WARP_SIZE + 1], words[WARP_SIZE + 1], line = UINT64_MAX, gathered = 0;
