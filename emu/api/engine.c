@@ -29,6 +29,7 @@ void emu_engine_finish(struct emu_engine *engine)
     for (const struct observer *each = engine->observers; each; each = each->next)
         if (each->on_finish)
             each->on_finish(each->self);
+    native_builder_finish(engine->native);
 }
 
 void emu_engine_destroy(struct emu_engine *engine)

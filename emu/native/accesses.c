@@ -1,21 +1,18 @@
 /* Loads and stores. Where the shapes say that lanes have one element or consecutive ones, the check is a few
- * scalar instructions in line. Any other goes by its layout (prelude/gathers.h).
- */
+ * scalar instructions in line. The others are in varying_accesses.c. */
 #include "emu/isa/warp/control.h"
 #include "emu/memory/observed_access.h"
-#include "emu/native/generator.h"
+#include "emu/native/access_site.h"
 
 enum { WIDEST_ACCESS = 16, SIZE_CLASSES = 5 };
 
 /* A check in line takes the compiler as long as a dozen other instructions. */
 enum { MOST_CHECKS_IN_LINE = 72 };
 
-enum address_form { FORM_SHARED, FORM_WIDE, FORM_INDEXED, FORM_NONE };
-
 static const char *const form_names[] = {"FORM_SHARED", "FORM_WIDE", "FORM_INDEXED"};
 
 /* Only the vector handlers fill a bounds cache, so these are their forms. */
-static enum address_form form_of(const struct insn *insn)
+enum address_form access_form_of(const struct insn *insn)
 {
     const struct access *access = &insn->access;
     const enum ptx_space space = insn->ptx.modifiers.space;
@@ -28,7 +25,7 @@ static enum address_form form_of(const struct insn *insn)
 
 static bool counts_in_shared(const struct insn *insn)
 {
-    return insn->kind == INSN_ATOMIC && form_of(insn) == FORM_SHARED && !insn->result_count &&
+    return insn->kind == INSN_ATOMIC && access_form_of(insn) == FORM_SHARED && !insn->result_count &&
            !insn->ptx.modifiers.vector && insn->ptx.modifiers.operation == PTX_ADD &&
            ptx_type_in(insn->ptx.type, T_INT32);
 }
@@ -38,35 +35,23 @@ enum treatment treatment_of_access(const struct step *step)
     const struct insn *insn = step->insn;
     const bool is_simple =
         insn->kind != INSN_ATOMIC && !is_strong(insn) && insn->access.size <= WIDEST_ACCESS;
-    return (is_simple && form_of(insn) != FORM_NONE) || counts_in_shared(insn) ? WRITTEN_GUARDED
-                                                                               : WRITTEN_AS_CALL;
+    return (is_simple && access_form_of(insn) != FORM_NONE) || counts_in_shared(insn) ? WRITTEN_GUARDED
+                                                                                      : WRITTEN_AS_CALL;
 }
 
-/* The part of the address that the bounds cache is about. */
-static struct value *varying_word_of(const struct insn *insn)
+struct value *varying_word_of(const struct insn *insn)
 {
-    return insn->sources[form_of(insn) == FORM_INDEXED ? SOURCE_INDEX : SOURCE_LOW];
+    return insn->sources[access_form_of(insn) == FORM_INDEXED ? SOURCE_INDEX : SOURCE_LOW];
 }
 
-static uint32_t scale_of(const struct insn *insn)
+uint32_t access_scale_of(const struct insn *insn)
 {
-    return form_of(insn) == FORM_INDEXED ? insn->access.scale : 1;
+    return access_form_of(insn) == FORM_INDEXED ? insn->access.scale : 1;
 }
 
-struct access_site {
-    const struct insn *insn;
-    enum address_form form;
-    struct value *word;
-    uint32_t words, cache;
-    bool stores, in_loop, has_event;
-    bool is_inline;
-    struct name kind, arguments; /* the latter as SITE_PARAMETERS */
-};
-
-/* Defines a function of prelude/gathers.h for this kind of access, once. */
-static struct name helper_for(struct generator *g, const struct access_site *site, enum helper helper)
+struct name helper_for(struct generator *g, const struct access_site *site, enum helper helper)
 {
-    static const char *const names[] = {"ELEMENT", "RUN", "MATCHED", "ACCESS", "ADD"};
+    static const char *const names[] = {"ELEMENT", "RUN", "CHUNKS", "MATCHED", "ADJACENT", "ACCESS", "ADD"};
     const uint32_t size_class = (uint32_t)__builtin_ctz(site->insn->access.size);
     const uint32_t number =
         ((site->form * 2 + site->stores) * 2 + site->has_event) * SIZE_CLASSES + size_class;
@@ -85,7 +70,7 @@ static void access_element(struct generator *g, const struct access_site *site)
     const struct name bytes =
         site->is_inline
             ? new_scalar(g, "uint8_t *", "reach_element(%s, SITE(%s), %s, %s, %u)", site->kind.text,
-                         site->arguments.text, word.text, high.text, scale_of(insn))
+                         site->arguments.text, word.text, high.text, access_scale_of(insn))
             : new_scalar(g, "uint8_t *", "%s(%s, %s, %s)", helper_for(g, site, ELEMENT_HELPER).text,
                          site->arguments.text, word.text, high.text);
     emit_side_exit(g, "!%s", bytes.text);
@@ -99,7 +84,7 @@ static void access_element(struct generator *g, const struct access_site *site)
         define(g, k, (struct held){.scalar = new_scalar(g, "uint32_t", "%s[%u]", element.text, k)});
 }
 
-static void define_loaded(struct generator *g, struct name rows)
+void define_loaded(struct generator *g, struct name rows)
 {
     for (uint32_t k = 0; k < g->step->insn->result_count; k++)
         define(g, k, (struct held){.vector = new_vector(g, "%s[%u * CHUNKS + #]", rows.text, k)});
@@ -114,97 +99,36 @@ static struct name lanes_in_other_4_gib(struct generator *g, const struct access
                     site->cache);
 }
 
-static void access_run(struct generator *g, const struct access_site *site)
+struct name declare_rows(struct generator *g, const struct access_site *site)
 {
-    const struct insn *insn = site->insn;
-    const struct name word = scalar_of(g, site->word), strays = lanes_in_other_4_gib(g, site);
-    const struct name bytes =
-        site->is_inline
-            ? new_scalar(g, "uint8_t *", "UNLIKELY(%s & active) ? 0 : reach_run(%s, SITE(%s), %s, %d)",
-                         strays.text, site->kind.text, site->arguments.text, word.text, site->in_loop)
-            : new_scalar(g, "uint8_t *", "UNLIKELY(%s & active) ? 0 : %s(%s, %s, %d)", strays.text,
-                         helper_for(g, site, RUN_HELPER).text, site->arguments.text, word.text,
-                         site->in_loop);
-    emit_side_exit(g, "!%s", bytes.text);
     const struct name rows = name_printf("rows%u", ++g->names);
     emit(g, "u32v %s[%u * CHUNKS];\n", rows.text, site->words);
     for (uint32_t k = 0; site->stores && k < site->words; k++) {
-        const struct name data = vector_of(g, insn->sources[SOURCE_DATA + k]);
+        const struct name data = vector_of(g, site->insn->sources[SOURCE_DATA + k]);
         emit_chunks(g, "%s[%u * CHUNKS + #] = %s;\n", rows.text, k, data.text);
     }
-    emit(g, "%s_run(%s, %s, active, %u, spare);\n", site->stores ? "write" : "read", rows.text, bytes.text,
-         insn->access.size);
-    define_loaded(g, rows);
+    return rows;
 }
 
-static bool writes_to(const struct insn *insn, const struct value *value)
+static void access_run(struct generator *g, const struct access_site *site)
 {
-    for (uint32_t i = 0; i < insn->result_count; i++)
-        if (insn->results[i] == value)
-            return true;
-    return false;
-}
-
-static bool loads_beside(const struct step *step, const struct insn *load)
-{
-    const struct insn *other = step->insn;
-    return other->kind == INSN_LOAD && treatment_of_access(step) == WRITTEN_GUARDED &&
-           form_of(other) == form_of(load) && other->access.size == load->access.size &&
-           other->access.scale == load->access.scale && varying_word_of(other) == varying_word_of(load) &&
-           (form_of(load) != FORM_WIDE || other->sources[SOURCE_HIGH] == load->sources[SOURCE_HIGH]);
-}
-
-/* Unrolled loops load from one address with many offsets. Their lanes have one layout, which is matched once.
- * Gives the name of that match, or 0 for a load that is alone. */
-static uint32_t share_match(struct generator *g, const struct access_site *site, struct name words,
-                            struct name highs)
-{
-    for (size_t i = 0; i < g->matches.count; i++)
-        if (g->matches.items[i].step == g->step)
-            return g->matches.items[i].name;
-    const struct value *high = site->insn->sources[SOURCE_HIGH];
-    const size_t known = g->matches.count;
-    const uint32_t name = ++g->names;
-    for (const struct step *step = g->step; step < last_step(&g->plan, g->segment); step++) {
-        if (writes_to(step->insn, site->word) || writes_to(step->insn, high))
-            break;
-        if (loads_beside(step + 1, site->insn))
-            ARRAY_PUSH(g->matches, (struct shared_match){step + 1, name});
-    }
-    if (g->matches.count == known)
-        return 0;
-    emit(g, "const struct match m%u = match_layout(%s, caches + %u, active, %s, %s);\n", name,
-         site->kind.text, site->cache, words.text, highs.text);
-    return name;
-}
-
-static void access_any(struct generator *g, const struct access_site *site)
-{
-    const struct insn *insn = site->insn;
-    const struct name words = rows_of(g, &site->word, 1);
-    const struct name highs =
-        site->form == FORM_WIDE ? rows_of(g, &insn->sources[SOURCE_HIGH], 1) : name_printf("0");
-    struct name rows = site->stores ? rows_of(g, &insn->sources[SOURCE_DATA], site->words)
-                                    : name_printf("(spare + %u * CHUNKS)", g->spare_rows);
-    const bool may_share =
-        !site->stores && site->word->kind != VALUE_FIXED && insn->sources[SOURCE_HIGH]->kind != VALUE_FIXED;
-    const uint32_t match = may_share ? share_match(g, site, words, highs) : 0;
-    const struct name loaded = name_printf("rows%u", ++g->names);
-    struct text is_refused = {0};
-    if (match && site->is_inline)
-        emit(g, "u32v %s[%u * CHUNKS];\nif (UNLIKELY(!load_matched(%s, SITE(%s), m%u, %u, %s))) {\n",
-             loaded.text, site->words, site->kind.text, site->arguments.text, match, scale_of(insn),
-             loaded.text);
-    else if (match)
-        text_printf(&is_refused, "!%s(%s, &m%u, %s) && ", helper_for(g, site, MATCHED_HELPER).text,
-                    site->arguments.text, match, rows.text);
-    emit_side_exit(g, "%s!%s(%s, %s, %s, %s)", text_string(&is_refused), helper_for(g, site, ANY_HELPER).text,
-                   site->arguments.text, words.text, highs.text, rows.text);
-    text_free(&is_refused);
-    if (match && site->is_inline) {
-        emit(g, "EACH_IN(k, %u * CHUNKS) %s[k] = %s[k];\n}\n", site->words, loaded.text, rows.text);
-        rows = loaded;
-    }
+    const uint32_t size = site->insn->access.size;
+    const struct name word = scalar_of(g, site->word), strays = lanes_in_other_4_gib(g, site);
+    struct text in_line = {0};
+    if (site->is_inline)
+        text_printf(&in_line, "reach_whole_run(%s, SITE(%s), %s, %d) ?: ", site->kind.text,
+                    site->arguments.text, word.text, site->in_loop);
+    const struct name bytes =
+        new_scalar(g, "uint8_t *", "UNLIKELY(%s & active) ? 0 : %s%s(%s, %s, %d, spare)", strays.text,
+                   text_string(&in_line), helper_for(g, site, RUN_HELPER).text, site->arguments.text,
+                   word.text, site->in_loop);
+    text_free(&in_line);
+    emit_side_exit(g, "!%s", bytes.text);
+    const struct name rows = declare_rows(g, site);
+    if (site->stores)
+        emit(g, "write_run(%s, %s, active, %u, spare);\n", rows.text, bytes.text, size);
+    else
+        emit(g, "read_whole_run(%s, %s, %u);\n", rows.text, bytes.text, size);
     define_loaded(g, rows);
 }
 
@@ -232,7 +156,7 @@ void write_access(struct generator *g, const struct step *step)
     const struct insn *insn = step->insn;
     const struct emu_kernel *kernel = g->plan.kernel;
     const struct op *op = &kernel->ops[insn->principal_op];
-    const enum address_form form = form_of(insn);
+    const enum address_form form = access_form_of(insn);
     const uint32_t event_op = step->op + (kernel->handlers[step->op] == exec_next);
     const bool has_event = event_op < insn->principal_op, stores = insn->kind == INSN_STORE;
     const struct access_site site = {
@@ -241,6 +165,7 @@ void write_access(struct generator *g, const struct step *step)
         .word = varying_word_of(insn),
         .words = (insn->access.size + 3) / 4,
         .cache = op->access.bounds_cache,
+        .event_op = event_op,
         .is_inline = !has_event && (op->access.in_loop || g->access_count <= MOST_CHECKS_IN_LINE / 4) &&
                      g->accesses_in_loops <= MOST_CHECKS_IN_LINE,
         .arguments = name_printf("warp, caches + %u, OP(%u), active", op->access.bounds_cache, event_op),
@@ -249,7 +174,7 @@ void write_access(struct generator *g, const struct step *step)
         .in_loop = op->access.in_loop,
         .kind = name_printf("KIND(%s, %u, %d, %d)", form_names[form], insn->access.size, stores, has_event)};
     const struct shape shape = shape_of(&g->plan, site.word);
-    const uint64_t stride = (uint64_t)shape.stride * scale_of(insn);
+    const uint64_t stride = (uint64_t)shape.stride * access_scale_of(insn);
     if (insn->kind == INSN_ATOMIC)
         add_in_shared(g, &site);
     else if (is_uniform(shape) && is_uniform(shape_of(&g->plan, insn->sources[SOURCE_HIGH])))

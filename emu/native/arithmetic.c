@@ -70,6 +70,9 @@ static struct name float_of(struct generator *g, const struct insn *insn, uint32
     const struct ptx_instruction *ptx = &insn->ptx;
     if ((ptx->second_type ? ptx->second_type : ptx->type) == PTX_F32)
         return number_of(g, insn->sources[operand], ptx_has(ptx, M_FTZ));
+    const struct name widened = widened_half_of(g, insn->sources[operand], 0);
+    if (*widened.text && !(half_mode_of(ptx) & (HALF_IS_BFLOAT | HALF_FTZ)))
+        return name_printf("(f32v)%s", widened.text);
     const struct name bits = vector_of(g, insn->sources[operand]);
     return name_printf("(f32v)%s", new_vector(g, "half_input(%u, %s)", half_mode_of(ptx), bits.text).text);
 }
@@ -142,6 +145,34 @@ static void define_vector(struct generator *g, uint32_t result, struct held form
     define(g, result, forms);
 }
 
+static bool is_16(const struct value *value)
+{
+    return value->kind == VALUE_CONSTANT && value->constant == 16;
+}
+
+/* Halves that are only packed or unpacked need not be widened again. */
+static void pass_on_halves(struct generator *g, const struct insn *insn, struct held *result)
+{
+    struct value *const *sources = insn->sources;
+    if (insn->wide_operands)
+        return;
+    if (insn->ptx.opcode == OP_shr && is_16(sources[1])) {
+        result->halves[0] = widened_half_of(g, sources[0], 1);
+    } else if (insn->ptx.opcode == OP_bfi && is_16(sources[2]) && is_16(sources[3])) {
+        result->halves[0] = widened_half_of(g, sources[1], 0);
+        result->halves[1] = widened_half_of(g, sources[0], 0);
+    }
+}
+
+static void write_half(struct generator *g, const struct insn *insn, struct name result)
+{
+    const uint32_t mode = half_mode_of(&insn->ptx);
+    struct held forms = {.vector = new_vector(g, "half_output(%u, (f32v)%s)", mode, result.text)};
+    if (!(mode & ~HALF_KEEPS_NAN))
+        forms.halves[0] = new_vector(g, "rounded_to_half((f32v)%s)", result.text);
+    define_vector(g, 0, forms);
+}
+
 static void write_words(struct generator *g, const struct insn *insn, const struct native_form *form)
 {
     struct held words[2] = {0};
@@ -155,6 +186,7 @@ static void write_words(struct generator *g, const struct insn *insn, const stru
         else
             words[word].vector = evaluate(g, insn, word ? form->high : form->vector, AS_VECTORS);
     }
+    pass_on_halves(g, insn, words);
     for (uint32_t word = 0; word < insn->result_count; word++)
         define_vector(g, word, words[word]);
 }
@@ -179,9 +211,7 @@ static void write_form(struct generator *g, const struct insn *insn, const struc
                       (struct held){.number = flushes ? new_vector(g, "flush(%s)", result.text) : result,
                                     .is_flushed = flushes});
     else
-        define_vector(g, 0,
-                      (struct held){.vector = new_vector(g, "half_output(%u, (f32v)%s)",
-                                                         half_mode_of(&insn->ptx), result.text)});
+        write_half(g, insn, result);
 }
 
 /* Comparisons */
@@ -232,11 +262,36 @@ static struct name compare_into_bits(struct generator *g, const struct insn *ins
                     b.text);
 }
 
+/* Of a word that rises with the lane and one that is uniform. False if they are not such. */
+static bool compare_with_line(struct generator *g, const struct insn *insn, struct held *truth)
+{
+    enum { ORDERED = PTX_LESS | PTX_EQUAL | PTX_GREATER };
+    if (insn->wide_operands || ptx_type_class(insn->ptx.type) == PTX_FLOAT)
+        return false;
+    const uint32_t side = is_uniform(shape_of(&g->plan, insn->sources[0]));
+    const struct value *line = insn->sources[side], *bound = insn->sources[1 - side];
+    const struct shape shape = shape_of(&g->plan, line);
+    if (shape.varies || !shape.stride || shape.stride > UINT32_MAX / WARP_SIZE ||
+        !is_uniform(shape_of(&g->plan, bound)))
+        return false;
+    const uint32_t relations = insn->ptx.modifiers.relations & ORDERED;
+    const struct name base = scalar_of(g, line), limit = scalar_of(g, bound);
+    truth->scalar =
+        new_scalar(g, "uint32_t", "lanes_on_line(%s, %#xu, %s, %d, %d, %d, %d)", base.text, shape.stride,
+                   limit.text, is_signed(insn->ptx.type), !!(relations & (side ? PTX_GREATER : PTX_LESS)),
+                   !!(relations & PTX_EQUAL), !!(relations & (side ? PTX_LESS : PTX_GREATER)));
+    return true;
+}
+
 static void write_comparison(struct generator *g, const struct insn *insn)
 {
     const enum ptx_type type = insn->ptx.type;
     const uint32_t relations = insn->ptx.modifiers.relations;
     struct held truth = {0};
+    if (compare_with_line(g, insn, &truth)) {
+        define(g, 0, truth);
+        return;
+    }
     if (g->target.chunk_lanes == 16 && !insn->wide_operands && !gives_uniform(g, insn)) {
         truth.scalar = compare_into_bits(g, insn);
     } else if (type == PTX_F64) {

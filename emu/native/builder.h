@@ -11,6 +11,6 @@ void builder_submit(struct native_builder *builder, struct native_variant *varia
 /* Until it is settled. */
 void builder_wait(struct native_builder *builder, const struct native_variant *variant);
 /* Afterwards the builder does not touch the variant or its kernel. */
-void builder_withdraw(struct native_builder *builder, const struct native_variant *variant);
+void builder_withdraw(struct native_builder *builder, struct native_variant *variant);
 
 #endif

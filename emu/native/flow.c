@@ -15,9 +15,9 @@ struct facts *facts_of(struct plan *plan, const struct value *value)
     struct facts *facts = map_get(&plan->shared_facts, (const void *)&value, sizeof(struct value *));
     if (!facts) {
         facts = ARENA_NEW(&plan->arena, struct facts, 1);
-        *facts = (struct facts){.value = value, .bit = NOT_IN_SETS, .has_shape = true, .shape = VARYING};
-        if (value->kind == VALUE_CONSTANT)
-            facts->shape = (struct shape){.zeros = ~value->constant};
+        const struct shape shape =
+            value->kind == VALUE_CONSTANT ? (struct shape){.zeros = ~value->constant} : VARYING;
+        *facts = (struct facts){value, NOT_IN_SETS, .has_shape = {true, true}, .shapes = {shape, shape}};
         map_put(&plan->shared_facts, (const void *)&facts->value, sizeof(struct value *), facts);
     }
     return facts;

@@ -165,7 +165,7 @@ static const struct native_form forms[] = {
     CONVERT(to_int, T(S32), T(F64), M_ROUND_INT, M_SAT, GIVES_WORDS,
             "doubles_to_signed(within_signed(integral_f64($1, $r)), within_signed(integral_f64($2, $r)))"),
 
-    CONVERT(float, T(F32), T(F16), 0, 0, GIVES_FLOAT, "half_input(0, $a)"),
+    CONVERT(float, T(F32), T(F16), 0, 0, GIVES_FLOAT, "$x"),
     CONVERT(float, T(F32), T(BF16), 0, 0, GIVES_WORDS, "$a << 16"),
     CONVERT(float, T_HALVES, T(F32), M_RN, 0, GIVES_HALF, "$x"),
     HALF(fadd, 0, M_RN | M_FTZ | M_SAT, "$x + $y"),

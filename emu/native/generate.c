@@ -31,6 +31,7 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("WARP_ACTIVE", warp, active),
         FIELD("WARP_IDLE", warp, idle),
         FIELD("WARP_LIVE", warp, live),
+        FIELD("WARP_INDEX", warp, index),
         FIELD("WARP_FUEL", warp, fuel),
         FIELD("WARP_HOST", warp, native_host),
         FIELD("WARP_MARKS", warp, marks),
@@ -39,6 +40,8 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("WARP_READY_COUNT", warp, ready_count),
         FIELD("WARP_WAITING_COUNT", warp, waiting_count),
         FIELD("WARP_HAS_MET", warp, has_met),
+        FIELD("BLOCK_LIVE", block, live),
+        FIELD("BLOCK_BUSY_BARRIERS", block, busy_barriers),
         FIELD("BLOCK_IDS", block, id),
         FIELD("BLOCK_TERMS", block, terms),
         FIELD("BLOCK_OUTSIDE_EVENTS", block, outside_events),
@@ -52,6 +55,7 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("CACHE_SAMPLE", bounds_cache, sample),
         FIELD("CACHE_LOWEST", bounds_cache, lowest),
         FIELD("CACHE_STEPS", bounds_cache, steps),
+        FIELD("CACHE_RUN_STEPS", bounds_cache, run_steps),
         FIELD("CACHE_SCALE", bounds_cache, scale),
         FIELD("CACHE_HIGH", bounds_cache, high),
         FIELD("CACHE_IS_OUTSIDE", bounds_cache, is_outside),
@@ -86,10 +90,12 @@ static bool write_routines(struct generator *g, struct text *entries)
 bool native_generate(struct text *out, const struct emu_kernel *kernel, struct native_target target)
 {
     struct text functions = {0}, entries = {0};
-    struct generator g = {
-        .target = target,
-        .plan = {.kernel = kernel, .whole_warps = target.whole_warps, .effort_left = MOST_EFFORT},
-        .out = &functions};
+    struct generator g = {.target = target,
+                          .plan = {.kernel = kernel,
+                                   .whole_warps = target.whole_warps,
+                                   .chunk_lanes = target.chunk_lanes,
+                                   .effort_left = MOST_EFFORT},
+                          .out = &functions};
     const bool is_written = kernel->op_count <= MOST_OPS && write_routines(&g, &entries);
     if (is_written) {
         define_constants(out, &g);
@@ -105,7 +111,7 @@ bool native_generate(struct text *out, const struct emu_kernel *kernel, struct n
     text_free(&functions);
     text_free(&entries);
     free(g.stops.items);
-    free(g.matches.items);
+    free(g.shared.items);
     free((void *)g.owed.items);
     return is_written;
 }

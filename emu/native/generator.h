@@ -17,15 +17,16 @@ struct name {
 
 /* What the segment in hand has of a value. Each form is empty until it is made. */
 struct held {
-    uint32_t epoch;     /* it holds nothing unless this is the generator's */
-    uint32_t calls;     /* the generator's count when its vectors were made */
-    struct name scalar; /* the base; for a predicate, a bit for each lane */
-    uint32_t stride;    /* that goes with the base */
-    struct name vector; /* for a predicate, a truth in each lane */
-    struct name number; /* a float whose NaNs are not yet canonical */
-    bool is_flushed;    /* `number` is not subnormal */
-    uint32_t doubles;   /* the variables of the doubles that it is one word of, or 0 */
-    bool is_high;       /* which word */
+    uint32_t epoch;        /* it holds nothing unless this is the generator's */
+    uint32_t calls;        /* the generator's count when its vectors were made */
+    struct name scalar;    /* the base; for a predicate, a bit for each lane */
+    uint32_t stride;       /* that goes with the base */
+    struct name vector;    /* for a predicate, a truth in each lane */
+    struct name number;    /* a float whose NaNs are not yet canonical */
+    bool is_flushed;       /* `number` is not subnormal */
+    struct name halves[2]; /* its low and high 16 bits, taken for f16, as f32v with any NaN for a NaN */
+    uint32_t doubles;      /* the variables of the doubles that it is one word of, or 0 */
+    bool is_high;          /* which word */
     bool is_in_row;
     uint32_t exits_owed; /* how many more side exits must store it */
 };
@@ -37,13 +38,24 @@ enum treatment {
     WRITTEN_AS_CALL, /* of its handlers, or left to the interpreter */
 };
 
-/* A load that is to use the match of a layout that an earlier one made. */
-struct shared_match {
+/* An access that is to use what an earlier one has worked out, in the variable with that number. */
+struct shared_work {
     const struct step *step;
+    enum { SHARES_MATCH, SHARES_CHUNK_STARTS, SHARES_LOAD } kind;
     uint32_t name;
+    uint32_t word, cache; /* among the adjacent words of one load, and the lowest's bounds cache */
 };
 
-enum helper { ELEMENT_HELPER, RUN_HELPER, MATCHED_HELPER, ANY_HELPER, ADD_HELPER, HELPER_KINDS };
+enum helper {
+    ELEMENT_HELPER,
+    RUN_HELPER,
+    CHUNKS_HELPER,
+    MATCHED_HELPER,
+    ADJACENT_HELPER,
+    ANY_HELPER,
+    ADD_HELPER,
+    HELPER_KINDS
+};
 
 struct generator {
     struct native_target target;
@@ -60,7 +72,7 @@ struct generator {
     uint32_t epoch, calls, names;
     uint32_t spare_rows; /* that the step has taken of the function's array */
     ARRAY(struct facts *) owed;
-    ARRAY(struct shared_match) matches; /* of the segment */
+    ARRAY(struct shared_work) shared; /* of the segment */
 };
 
 /* The fate of a result that must go to its row at once. */
@@ -88,6 +100,8 @@ struct name scalar_of(struct generator *g, const struct value *value);
 struct name vector_of(struct generator *g, const struct value *value);
 /* As f32v, with any NaN for a NaN. */
 struct name number_of(struct generator *g, const struct value *value, bool flushed);
+/* One half of a word as `held` has it; empty if it has not. */
+struct name widened_half_of(struct generator *g, const struct value *value, uint32_t half);
 /* A pair of words as f64v: the first or the second half of each chunk. */
 struct name doubles_of(struct generator *g, struct value *const *words, uint32_t half);
 /* A pointer to rows that hold these values, one after another. */

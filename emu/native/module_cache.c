@@ -19,6 +19,8 @@
 enum {
     MOST_BYTES = 256 << 20,
     BYTES_AFTER_TRIMMING = MOST_BYTES / 4 * 3,
+    DISK_BLOCK_BYTES = 4096,
+    TIMES_BETWEEN_TRIMMING = 64,
     ABANDONED_AFTER_SECONDS = 24 * 3600
 };
 
@@ -46,10 +48,10 @@ static bool is_private(const char *cache)
     return are_both;
 }
 
-static struct text path_of(const char *cache, uint64_t key)
+static struct text path_of(const char *cache, uint64_t key, const char *suffix)
 {
     struct text path = {0};
-    text_printf(&path, "%s/%016" PRIx64 ".so", cache, key);
+    text_printf(&path, "%s/%016" PRIx64 ".%s", cache, key, suffix);
     return path;
 }
 
@@ -71,7 +73,7 @@ static bool is_sealed(const char *path, uint64_t key)
 const struct native_entry *module_cache_load(const char *cache, uint64_t key)
 {
     static _Atomic uint32_t loaded;
-    struct text path = path_of(cache, key);
+    struct text path = path_of(cache, key, "so");
     void *module = dlopen(path.chars, RTLD_NOW | RTLD_NOLOAD);
     if (!module && loaded < MOST_LOADED && is_private(cache) && is_sealed(path.chars, key) &&
         (module = dlopen(path.chars, RTLD_NOW))) {
@@ -120,9 +122,9 @@ static void trim(const char *cache)
             remove_if_abandoned(cache, entry->d_name, &status);
             continue;
         }
-        ARRAY_PUSH(files, (struct cached_file){status.st_mtime, (uint64_t)status.st_size,
-                                               must_strdup(entry->d_name)});
-        total += (uint64_t)status.st_size;
+        const uint64_t size = align_up((uint64_t)status.st_size, DISK_BLOCK_BYTES);
+        ARRAY_PUSH(files, (struct cached_file){status.st_mtime, size, must_strdup(entry->d_name)});
+        total += size;
     }
     const bool is_too_large = total > MOST_BYTES;
     if (is_too_large)
@@ -140,14 +142,39 @@ static void trim(const char *cache)
 
 bool module_cache_store(const char *cache, uint64_t key, const char *bytes, size_t size)
 {
-    struct text path = path_of(cache, key), sealed = {0};
+    struct text path = path_of(cache, key, "so"), time = path_of(cache, key, "time"), sealed = {0};
     text_append(&sealed, bytes, size);
     text_append(&sealed, (const char *)&(struct seal){key, hash_bytes(bytes, size)}, sizeof(struct seal));
     trim(cache);
     const bool is_stored = cache_store(path.chars, sealed.chars, sealed.length);
+    unlink(time.chars);
+    text_free(&time);
     text_free(&sealed);
     text_free(&path);
     return is_stored;
+}
+
+uint64_t module_cache_interpreted_ns(const char *cache, uint64_t key)
+{
+    struct text path = path_of(cache, key, "time");
+    struct mapped_file file = {0};
+    uint64_t ns = 0;
+    if (is_private(cache) && !mapped_file_open(&file, path.chars) && file.size == sizeof ns)
+        memcpy(&ns, file.bytes, sizeof ns);
+    mapped_file_close(&file);
+    text_free(&path);
+    return ns;
+}
+
+void module_cache_set_interpreted_ns(const char *cache, uint64_t key, uint64_t ns)
+{
+    if (!cache_make_folder(cache) || !is_private(cache))
+        return;
+    struct text path = path_of(cache, key, "time");
+    if (key % TIMES_BETWEEN_TRIMMING == 0)
+        trim(cache);
+    cache_store(path.chars, (const char *)&ns, sizeof ns);
+    text_free(&path);
 }
 
 bool module_cache_open_workspace(const char *cache, struct text *path)

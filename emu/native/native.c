@@ -38,7 +38,7 @@ void native_detach(struct emu_kernel *kernel)
 {
     for (size_t i = 0; kernel->native && i < COUNT_OF(kernel->native->variants); i++) {
         builder_withdraw(builder_of(kernel), &kernel->native->variants[i]);
-        free((void *)kernel->native->variants[i].functions);
+        free(kernel->native->variants[i].code);
     }
     free(kernel->native);
 }

@@ -7,6 +7,8 @@
 
 /* Reads the environment, which other threads may change later. NULL if the settings rule compiling out. */
 struct native_builder *native_builder_create(const struct emu_settings *settings);
+/* As the program ends, with no kernel running. May wait for one build. */
+void native_builder_finish(struct native_builder *builder);
 /* Ends any build that is under way. */
 void native_builder_destroy(struct native_builder *builder);
 

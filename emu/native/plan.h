@@ -52,14 +52,18 @@ struct shape {
 
 static inline bool is_uniform(struct shape shape) { return !shape.varies && !shape.stride; }
 
+/* The lanes that a shape is about. Those of a chunk often share a row of a block, or of a tile, when those of
+ * a warp do not. Such a shape is only a guess, which an access checks. */
+enum shape_scope { IN_WARP, IN_CHUNK, SCOPE_COUNT };
+
 #define NOT_IN_SETS UINT32_MAX
 
 /* What is known of one value. */
 struct facts {
     const struct value *value;
     uint32_t bit; /* its place in the segments' sets, if it can be live between segments */
-    bool has_shape;
-    struct shape shape;
+    bool has_shape[SCOPE_COUNT];
+    struct shape shapes[SCOPE_COUNT];
 
     /* The generator's. */
     struct held *held;
@@ -68,7 +72,9 @@ struct facts {
 
 struct plan {
     const struct emu_kernel *kernel;
-    bool whole_warps;        /* blockDim.x is a multiple of 32 */
+    bool whole_warps; /* blockDim.x is a multiple of 32 */
+    uint32_t chunk_lanes;
+    enum shape_scope scope;  /* IN_WARP, but while the others are found */
     struct map shared_facts; /* of the values that belong to no routine */
     struct arena arena;
     int64_t effort_left; /* planning gives up on a kernel that would take seconds */
@@ -113,6 +119,7 @@ void plan_free(struct plan *plan);
 void plan_invariant_shapes(struct plan *plan);
 bool plan_shapes(struct plan *plan);
 struct shape shape_of(struct plan *plan, const struct value *value);
+struct shape likely_shape_in_chunk(struct plan *plan, const struct value *value);
 /* From the shapes of the sources. The value itself may have a wider one, for its other definitions' sake. */
 struct shape shape_of_result(struct plan *plan, const struct insn *insn, uint32_t result);
 bool diverges(struct plan *plan, const struct segment *segment);

@@ -78,7 +78,7 @@ static void write_ending(struct generator *g, const struct region *region, uint3
 {
     const struct segment *segment = segment_at(g, index);
     if (segment->ending == ENDS_INTERPRETED) {
-        emit(g, "LEAVE_AT(%u);\n", g->step->op);
+        emit(g, "%s_AT(%u);\n", g->step->insn->kind == INSN_EXIT ? "EXIT" : "LEAVE", g->step->op);
         return;
     }
     const uint32_t target = segment->successors[0];
@@ -149,7 +149,7 @@ static void load_scalar(struct generator *g, const struct facts *facts, uint32_t
         emit(g, "LOAD_PREDICATE(r%u, %u, 0%s);\n", value->number, value->at, lanes.chars);
     else if (lanes.length)
         emit(g, "LOAD_SCALAR(r%u, %u, 0%s, %#xu, %#xu);\n", value->number, value->at, lanes.chars,
-             facts->shape.stride, facts->shape.zeros);
+             facts->shapes[IN_WARP].stride, facts->shapes[IN_WARP].zeros);
     text_free(&lanes);
 }
 

@@ -93,7 +93,7 @@ void write_steps(struct generator *g, const struct segment *segment)
     const uint32_t count = segment->end_step - segment->first_step;
     g->segment = segment;
     g->epoch++;
-    g->owed.count = g->matches.count = 0;
+    g->owed.count = g->shared.count = 0;
     enum treatment *treatments = must_calloc(count, sizeof *treatments);
     size_t results = 0;
     for (uint32_t i = 0; i < count; i++) {

@@ -5,17 +5,26 @@
 #include "emu/isa/warp/special.h"
 #include "emu/native/plan.h"
 
-enum { LANE_BITS = 5 };
-
 static const struct shape uniform = {0};
 
 struct shape shape_of(struct plan *plan, const struct value *value)
 {
     struct facts *facts = facts_of(plan, value);
-    if (!facts->has_shape)
-        facts->shape = VARYING;
-    facts->has_shape = true;
-    return facts->shape;
+    if (!facts->has_shape[plan->scope])
+        facts->shapes[plan->scope] = VARYING;
+    facts->has_shape[plan->scope] = true;
+    return facts->shapes[plan->scope];
+}
+
+struct shape likely_shape_in_chunk(struct plan *plan, const struct value *value)
+{
+    const struct facts *facts = facts_of(plan, value);
+    return facts->has_shape[IN_CHUNK] ? facts->shapes[IN_CHUNK] : VARYING;
+}
+
+static uint32_t lanes_in_scope(const struct plan *plan)
+{
+    return plan->scope == IN_WARP ? WARP_SIZE : plan->chunk_lanes;
 }
 
 static uint32_t trailing_zeros(struct shape shape)
@@ -25,10 +34,10 @@ static uint32_t trailing_zeros(struct shape shape)
 static uint32_t low_bits(uint32_t count) { return count < 32 ? (1u << count) - 1 : UINT32_MAX; }
 
 /* The bits that hold the lane's number, if the base is clear there; else 0. */
-static uint32_t lane_field(struct shape shape)
+static uint32_t lane_field(const struct plan *plan, struct shape shape)
 {
-    const uint32_t field = shape.stride * (WARP_SIZE - 1);
-    const bool fits = !(shape.stride & (shape.stride - 1)) && shape.stride <= 1u << (32 - LANE_BITS);
+    const uint32_t field = shape.stride * (lanes_in_scope(plan) - 1);
+    const bool fits = !(shape.stride & (shape.stride - 1)) && shape.stride <= UINT32_MAX / WARP_SIZE;
     return !shape.varies && fits && (shape.zeros & field) == field ? field : 0;
 }
 
@@ -57,9 +66,9 @@ static struct shape product(struct plan *plan, const struct value *a, const stru
                           low_bits(trailing_zeros(x) + trailing_zeros(y))};
 }
 
-static struct shape shifted_right(struct shape a, uint32_t count, bool is_signed)
+static struct shape shifted_right(const struct plan *plan, struct shape a, uint32_t count, bool is_signed)
 {
-    const uint32_t field = lane_field(a);
+    const uint32_t field = lane_field(plan, a);
     const uint32_t zeros = is_signed ? (uint32_t)((int32_t)a.zeros >> count) : ~(~a.zeros >> count);
     if (!is_uniform(a) && (!field || (is_signed && field >> 31)))
         return VARYING;
@@ -73,7 +82,8 @@ static struct shape combined(struct plan *plan, enum ptx_opcode opcode, const st
                              const struct value *b)
 {
     const struct shape x = shape_of(plan, a), y = shape_of(plan, b);
-    const uint32_t field = lane_field(x), zeros = opcode == OP_and ? x.zeros | y.zeros : x.zeros & y.zeros;
+    const uint32_t field = lane_field(plan, x),
+                   zeros = opcode == OP_and ? x.zeros | y.zeros : x.zeros & y.zeros;
     if (!is_uniform(y) || (!is_uniform(x) && !field))
         return VARYING;
     if ((y.zeros & field) == field)
@@ -102,7 +112,7 @@ static struct shape arithmetic_shape(struct plan *plan, const struct insn *insn)
     case OP_shl:
     case OP_shl_wide: return is_shift ? scaled(x, 1u << b->constant) : VARYING;
     case OP_shr:
-        return is_shift && is_word ? shifted_right(x, b->constant, insn->ptx.type == PTX_S32) : VARYING;
+        return is_shift && is_word ? shifted_right(plan, x, b->constant, insn->ptx.type == PTX_S32) : VARYING;
     case OP_and:
     case OP_or:
     case OP_xor:
@@ -133,12 +143,13 @@ static struct shape special_shape(const struct plan *plan, const struct insn *in
 {
     enum { MOST_THREADS = 1024 };
     const bool is_x = !insn->special.word;
+    const bool is_in_one_row = plan->whole_warps || plan->scope == IN_CHUNK;
+    const uint32_t lanes = lanes_in_scope(plan);
     switch (insn->special.id) {
     case SPECIAL_TID:
-        return !plan->whole_warps ? VARYING
-                                  : (struct shape){false, is_x, ~(MOST_THREADS - (is_x ? WARP_SIZE : 1u))};
-    case SPECIAL_NTID: return (struct shape){.zeros = plan->whole_warps && is_x ? WARP_SIZE - 1 : 0};
-    case SPECIAL_LANEID: return (struct shape){false, 1, UINT32_MAX};
+        return is_in_one_row ? (struct shape){false, is_x, ~(MOST_THREADS - (is_x ? lanes : 1))} : VARYING;
+    case SPECIAL_NTID: return (struct shape){.zeros = is_in_one_row && is_x ? lanes - 1 : 0};
+    case SPECIAL_LANEID: return (struct shape){false, 1, ~(WARP_SIZE - lanes)};
     case SPECIAL_LANEMASK: return VARYING;
     default: return uniform;
     }
@@ -188,28 +199,32 @@ struct shape shape_of_result(struct plan *plan, const struct insn *insn, uint32_
 
 void plan_invariant_shapes(struct plan *plan)
 {
-    for (const struct op *op = plan->kernel->setup; op->insn; op++)
-        for (uint32_t i = 0; i < op->insn->result_count; i++)
-            facts_of(plan, op->insn->results[i])->shape = shape_of_result(plan, op->insn, i);
+    for (enum shape_scope scope = SCOPE_COUNT; scope--;) {
+        plan->scope = scope;
+        for (const struct op *op = plan->kernel->setup; op->insn; op++)
+            for (uint32_t i = 0; i < op->insn->result_count; i++)
+                facts_of(plan, op->insn->results[i])->shapes[scope] = shape_of_result(plan, op->insn, i);
+    }
 }
 
 /* Makes room in a value's shape for another. Returns whether that changed it. */
-static bool widen(struct facts *facts, struct shape other)
+static bool widen(const struct plan *plan, struct facts *facts, struct shape other)
 {
-    const struct shape old = facts->shape;
-    const bool is_first = !facts->has_shape;
-    facts->has_shape = true;
+    struct shape *shape = &facts->shapes[plan->scope];
+    const struct shape old = *shape;
+    const bool is_first = !facts->has_shape[plan->scope];
+    facts->has_shape[plan->scope] = true;
     if (is_first || old.varies) {
-        facts->shape = is_first ? other : old;
+        *shape = is_first ? other : old;
         return is_first;
     }
-    facts->shape.zeros &= other.zeros;
+    shape->zeros &= other.zeros;
     /* A counter would lose its upper zeros one round at a time. */
-    if (facts->shape.zeros != old.zeros)
-        facts->shape.zeros = low_bits(trailing_zeros(facts->shape));
+    if (shape->zeros != old.zeros)
+        shape->zeros = low_bits(trailing_zeros(*shape));
     if (other.varies || other.stride != old.stride)
-        facts->shape = VARYING;
-    return facts->shape.varies || facts->shape.zeros != old.zeros;
+        *shape = VARYING;
+    return shape->varies || shape->zeros != old.zeros;
 }
 
 bool diverges(struct plan *plan, const struct segment *segment)
@@ -251,11 +266,16 @@ static bool park_successors(struct plan *plan, uint32_t index)
     return changed;
 }
 
-static bool widen_results(struct plan *plan, const struct step *step)
+static bool widen_results(struct plan *plan)
 {
+    enum { EFFORT_PER_STEP = 16 };
     bool changed = false;
-    for (uint32_t i = 0; i < step->insn->result_count; i++)
-        changed |= widen(facts_of(plan, step->insn->results[i]), shape_of_result(plan, step->insn, i));
+    plan->effort_left -= (int64_t)(EFFORT_PER_STEP * plan->steps.count);
+    for (size_t at = 0; at < plan->steps.count; at++) {
+        const struct insn *insn = plan->steps.items[at].insn;
+        for (uint32_t i = 0; i < insn->result_count; i++)
+            changed |= widen(plan, facts_of(plan, insn->results[i]), shape_of_result(plan, insn, i));
+    }
     return changed;
 }
 
@@ -271,24 +291,24 @@ static bool widen_what_parked_lanes_hold(struct plan *plan, const struct segment
         for (uint32_t i = 0; i < insn->result_count; i++)
             if (insn->results[i]->kind == VALUE_REGISTER &&
                 set_has(parked->live, facts_of(plan, insn->results[i])))
-                changed |= widen(facts_of(plan, insn->results[i]), VARYING);
+                changed |= widen(plan, facts_of(plan, insn->results[i]), VARYING);
     }
     return changed;
 }
 
 bool plan_shapes(struct plan *plan)
 {
-    enum { EFFORT_PER_STEP = 16 };
     struct segment *segments = plan->segments.items;
+    plan->scope = IN_CHUNK;
+    while (widen_results(plan) && plan->effort_left > 0)
+        continue;
+    plan->scope = IN_WARP;
     /* The row of a value that is not yet written may hold anything. */
     for (size_t i = 0; i < plan->in_sets.count; i++)
         if (set_has(segments[0].live, plan->in_sets.items[i]))
-            widen(plan->in_sets.items[i], VARYING);
+            widen(plan, plan->in_sets.items[i], VARYING);
     for (bool changed = true; changed && plan->effort_left > 0;) {
-        changed = false;
-        plan->effort_left -= (int64_t)(EFFORT_PER_STEP * plan->steps.count);
-        for (size_t i = 0; i < plan->steps.count; i++)
-            changed |= widen_results(plan, &plan->steps.items[i]);
+        changed = widen_results(plan);
         for (uint32_t i = 0; i < plan->segments.count && plan->effort_left > 0; i++) {
             changed |= park_successors(plan, i);
             changed |= widen_what_parked_lanes_hold(plan, &segments[i]);

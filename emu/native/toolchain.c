@@ -98,6 +98,7 @@ static void list_arguments(const struct toolchain *toolchain, const char *argume
                                          "-fno-trapping-math",
                                          "-fno-stack-protector",
                                          "-fno-tree-vectorize",
+                                         "--param=builtin-expect-probability=99",
                                          "-o",
                                          MODULE_FILE,
                                          SOURCE_FILE};
@@ -110,13 +111,17 @@ static void list_arguments(const struct toolchain *toolchain, const char *argume
         *arguments++ = avx2[i];
     for (size_t i = 0; toolchain->chunk_lanes == 16 && i < COUNT_OF(avx512); i++)
         *arguments++ = avx512[i];
+#ifdef __x86_64__
+    if (toolchain->chunk_lanes == 4 && __builtin_cpu_supports("sse4.2"))
+        *arguments++ = "-msse4.2";
+#endif
     if (toolchain->chunk_lanes == 4)
         *arguments++ = "-lm"; /* for fma and rounding */
     *arguments = NULL;
 }
 
 /* Of the source, the command, and the size and age of the compiler. */
-static uint64_t key_of(const struct toolchain *toolchain, const struct text *source)
+uint64_t toolchain_key(const struct toolchain *toolchain, const struct text *source)
 {
     struct stat compiler = {0};
     stat(toolchain->compiler.chars, &compiler);
@@ -132,12 +137,6 @@ static uint64_t key_of(const struct toolchain *toolchain, const struct text *sou
     return key;
 }
 
-const struct native_entry *toolchain_load(const struct toolchain *toolchain, const struct text *source)
-{
-    return toolchain->cache.length ? module_cache_load(toolchain->cache.chars, key_of(toolchain, source))
-                                   : NULL;
-}
-
 static bool write_source(const struct build *build, const struct text *source)
 {
     struct text path = {0};
@@ -151,7 +150,7 @@ struct build *build_start(const struct toolchain *toolchain, const struct text *
                           struct text *problem)
 {
     struct build *build = must_calloc(1, sizeof *build);
-    *build = (struct build){.toolchain = toolchain, .key = key_of(toolchain, source)};
+    *build = (struct build){.toolchain = toolchain, .key = toolchain_key(toolchain, source)};
     const char *cache = text_string(&toolchain->cache);
     if (!*cache || !module_cache_open_workspace(cache, &build->folder) || !write_source(build, source)) {
         text_printf(problem, "the cache folder '%s' cannot be written, or is not the user's alone", cache);

@@ -16,8 +16,8 @@ struct toolchain {
 void toolchain_find(struct toolchain *toolchain, const struct emu_settings *settings);
 void toolchain_free(struct toolchain *toolchain);
 
-/* NULL unless the cache has the module of this source. */
-const struct native_entry *toolchain_load(const struct toolchain *toolchain, const struct text *source);
+/* What the cache calls the module of this source. */
+uint64_t toolchain_key(const struct toolchain *toolchain, const struct text *source);
 
 /* Unless it is urgent, it runs with the lowest priority. NULL, with a problem, if it cannot start. */
 struct build *build_start(const struct toolchain *toolchain, const struct text *source, bool is_urgent,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "emu/native/generator.h"
+#include "ptx_parser/float_format.h"
 
 /* A value that is live across more side exits than this goes to its row at once, which keeps exits small. */
 enum { MOST_EXITS_OWED = 2 };
@@ -154,6 +155,14 @@ struct name number_of(struct generator *g, const struct value *value, bool flush
     return name_printf("(f32v)%s", bits.text);
 }
 
+struct name widened_half_of(struct generator *g, const struct value *value, uint32_t half)
+{
+    if (value->kind != VALUE_CONSTANT)
+        return current(g, value)->halves[half];
+    const float number = (float)float_decode(format_of(PTX_F16), value->constant >> 16 * half & 0xffff);
+    return name_printf("splat(%#xu)", bits_of_float(number));
+}
+
 struct name doubles_of(struct generator *g, struct value *const *words, uint32_t half)
 {
     const struct held *low = current(g, words[0]), *high = current(g, words[1]);
@@ -203,7 +212,7 @@ void define(struct generator *g, uint32_t result, struct held forms)
     held->epoch = g->epoch;
     held->calls = g->calls;
     held->exits_owed = 0;
-    if (!facts->shape.varies && facts->bit != NOT_IN_SETS)
+    if (!facts->shapes[IN_WARP].varies && facts->bit != NOT_IN_SETS)
         emit(g, "r%u = %s;\n", value->number, held->scalar.text);
     if (held->is_in_row || !exits)
         return;

@@ -63,29 +63,31 @@ static const struct native_host host = {layout_of,  call,        warp_add_ready,
 
 static const struct op *enter(struct warp *warp, const struct op *op)
 {
-    const struct emu_kernel *kernel = warp->launch->kernel;
-    const uint32_t number = (uint32_t)(op - kernel->ops);
     if (op == warp->stop_at)
         return op;
-    native_function **functions =
-        atomic_load_explicit(&variant_for(warp->launch)->functions, memory_order_acquire);
-    if (functions && functions[number] && !warp->stop_at) {
+    if (!warp->native_code) {
+        warp->native_code = atomic_load_explicit(&variant_for(warp->launch)->code, memory_order_acquire);
         warp->native_host = &host;
-        const struct op *next = functions[number]((uint8_t *)warp, (const uint8_t *)kernel->ops, number);
+    }
+    const struct native_code *code = warp->native_code;
+    const uint32_t number = code ? (uint32_t)(op - code->ops) : 0;
+    if (code && code->functions[number] && !warp->stop_at) {
+        const struct op *next = code->functions[number]((uint8_t *)warp, (const uint8_t *)code->ops, number);
         if (next != op)
             return next;
     }
-    return kernel->handlers[number](warp, op);
+    return interpreted_handler(warp->launch->kernel, op)(warp, op);
 }
 
 void variant_install(struct native_variant *variant, const struct native_entry *entries)
 {
     const struct emu_kernel *kernel = variant->kernel;
-    native_function **functions = must_calloc(kernel->op_count, sizeof *functions);
+    struct native_code *code = must_calloc(1, sizeof *code + kernel->op_count * sizeof *code->functions);
+    code->ops = kernel->ops;
     for (const struct native_entry *entry = entries; entry->number; entry++) {
         if (entry->function)
-            functions[entry->number] = entry->function;
+            code->functions[entry->number] = entry->function;
         ((struct op *)kernel->ops)[entry->number].run = enter;
     }
-    variant->functions = functions;
+    variant->code = code;
 }

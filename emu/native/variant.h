@@ -5,15 +5,25 @@
 #include "emu/native/interface.h"
 #include "emu/state/launch.h"
 
+struct native_code {
+    const struct op *ops;
+    native_function *functions[]; /* by op */
+};
+
 /* Code for launches whose blockDim.x is a multiple of 32, where threadIdx is affine; or for the others. */
 struct native_variant {
     struct emu_kernel *kernel;
     bool whole_warps;
-    native_function **_Atomic functions; /* by op; NULL until there is code */
+    struct native_code *_Atomic code; /* NULL until there is any */
     _Atomic uint64_t interpreted_ns;
     _Atomic uint64_t
         due_ns; /* at this much, the builder is to look at it; NEVER_DUE while it has it, and after */
     _Atomic bool is_settled; /* it has code, or never will */
+
+    /* The builder's, once the cache has been found to lack its code. */
+    uint64_t key, earlier_ns; /* for which earlier runs have interpreted it */
+    bool is_missing;
+    LIST_ENTRY(native_variant) among_missing;
 };
 
 #define NEVER_DUE UINT64_MAX

@@ -18,13 +18,6 @@ enum { FIRST_PAUSE_NS = 20000000, LONGEST_PAUSE_NS = 2000000000 };
  */
 enum { UNANIMOUS_EPOCHS = 2 };
 
-uint64_t monotonic_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 static uint64_t mix(uint64_t digest, const void *bytes, size_t size)
 {
     return hash_bytes((const uint64_t[]){digest, hash_bytes(bytes, size)}, 2 * sizeof(uint64_t));

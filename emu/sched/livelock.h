@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "emu/state/cluster.h"
 
 /* An engine's. Any event that could end a spin starts a new epoch, in which each worker must vote anew. */
@@ -27,7 +28,6 @@ struct livelock_sampler {
 
 enum livelock_verdict { LIVELOCK_UNDECIDED, LIVELOCK_STATE_CHANGES, LIVELOCK_PROVED };
 
-uint64_t monotonic_ns(void);
 uint64_t cluster_digest(const struct cluster *cluster);
 
 /* The worker has finished or started a block. */

@@ -98,6 +98,7 @@ struct warp {
     const struct op *rejoin;  /* the lowest ready path, or NO_REJOIN */
     const struct op *stop_at; /* while compiled code calls a handler: the op after it */
     const struct native_host *native_host;
+    const struct native_code *native_code; /* NULL until it has been seen to exist */
     struct block *block;
     struct launch *launch;
     uint8_t *shared, *bounds_caches; /* the block's */

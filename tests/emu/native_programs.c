@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "emu/operand.h"
 #include "rig.h"
 
 enum { VARIABLES = 7, STATEMENTS = 40, DEEPEST = 3, BLOCKS = 3, MOST_THREADS = 128, MEMORY_BYTES = 4096 };
 
-static uint64_t program_count = 4, first_program;
+static uint64_t program_count = 8, first_program;
 
 struct writer {
     struct text ptx;
@@ -45,33 +46,64 @@ static void write_value(struct writer *w)
 static void write_condition(struct writer *w)
 {
     write_value(w);
-    text_printf(&w->ptx, "setp.%s %%p0, %%r2, ", ONE_OF(w, "lt.s32", "ge.u32", "ne.u32", "gt.s32"));
-    text_printf(&w->ptx, "%s;", ONE_OF(w, "0", "1", "16", "40", "%n", "%v1"));
+    if (!below(w, 4)) /* so that it wraps among the lanes */
+        text_printf(&w->ptx, "add.u32 %%r2, %%r2, %s;", ONE_OF(w, "-20", "0x7fffffec"));
+    text_printf(&w->ptx, "setp.%s", ONE_OF(w, "lt", "le", "gt", "ge", "ne", "eq"));
+    text_printf(&w->ptx, below(w, 2) ? ".s32 %%p0, %%r2, %s;" : ".u32 %%p0, %s, %%r2;",
+                ONE_OF(w, "0", "1", "16", "40", "-1", "0x7fffffff", "%n", "%v1"));
 }
 
+/* Into %r2: the place of a thread in a tile of a few columns, or of its row there. */
+static void write_place_in_tile(struct writer *w)
+{
+    const uint32_t log_width = 2 + below(w, 3), columns = below(w, 3) ? (1u << log_width) - 1 : 0;
+    text_printf(&w->ptx, "shr.u32 %%r2, %%tid_x, %u; and.b32 %%r3, %%tid_x, %u;", log_width, columns);
+    text_printf(&w->ptx, "mad.lo.u32 %%r2, %%r2, %s, %%r3;", ONE_OF(w, "0", "5", "17", "%n"));
+    text_printf(&w->ptx, "add.u32 %%r2, %%r2, %s;", ONE_OF(w, "1", "%n", "%ctaid.x", "230"));
+}
+
+/* Some are repeated with small offsets, as in an unrolled loop. */
 static void write_access(struct writer *w)
 {
     static const char *const types[] = {"u8", "u16", "u32", "v2.u32", "v4.u32"};
-    const uint32_t log_size = below(w, 2) ? 2 : below(w, COUNT_OF(types)), v = variable(w);
-    const uint32_t place = below(w, 4);
+    const uint32_t log_size = below(w, 2) ? 2 : below(w, COUNT_OF(types)), place = below(w, 4);
     const char *const space = place < 2 ? ".global" : place == 2 ? ".shared" : "";
-    write_value(w);
+    (below(w, 3) ? write_value : write_place_in_tile)(w);
     if (below(w, 4))
         text_printf(&w->ptx, "and.b32 %%r2, %%r2, 255;");
-    text_printf(&w->ptx, "mul.wide.s32 %%rd2, %%r2, %u; add.s64 %%rd2, %%rd2, %s;", 1u << log_size,
+    text_printf(&w->ptx, "mul.wide.s32 %%rd2, %%r2, %u; add.s64 %%rd2, %%rd2, %s;",
+                (below(w, 5) ? 1u : 3u) << log_size,
                 place == 0   ? "%in"
                 : place == 2 ? "%shared"
                              : "%pointer");
-    char data[48];
-    snprintf(data, sizeof data,
-             log_size < 3    ? "%%v%u"
-             : log_size == 3 ? "{%%v%u, %%r4}"
-                             : "{%%r4, %%v%u, %%r5, %%r6}",
-             v);
-    if (below(w, 2))
-        text_printf(&w->ptx, "ld%s.%s %s, [%%rd2];", space, types[log_size], data);
-    else
-        text_printf(&w->ptx, "st%s.%s [%%rd2], %s;", space, types[log_size], data);
+    const bool loads = below(w, 3);
+    for (uint32_t count = below(w, 2) ? 1 : 2 + below(w, 4); count; count--) {
+        const uint32_t offset = (count > 1 ? below(w, 5) : 0) << log_size;
+        char data[48];
+        snprintf(data, sizeof data,
+                 log_size < 3    ? "%%v%u"
+                 : log_size == 3 ? "{%%v%u, %%r4}"
+                                 : "{%%r4, %%v%u, %%r5, %%r6}",
+                 variable(w));
+        if (loads)
+            text_printf(&w->ptx, "ld%s.%s %s, [%%rd2 + %u];", space, types[log_size], data, offset);
+        else
+            text_printf(&w->ptx, "st%s.%s [%%rd2 + %u], %s;", space, types[log_size], offset, data);
+    }
+}
+
+/* Compiled code passes halves from one instruction to the next without narrowing them. */
+static void write_halves(struct writer *w)
+{
+    const uint32_t v = variable(w);
+    text_printf(&w->ptx, "mad.lo.u32 %%r2, %%r0, 0x9e3779b1, %%v%u; mov.b32 %%r3, 0xfc003555;", v);
+    for (uint32_t count = 3; count; count--)
+        text_printf(&w->ptx, "%s",
+                    ONE_OF(w, "add.f16x2 %r2, %r2, %r3;", "mul.rn.f16x2 %r3, %r2, %r2;",
+                           "max.NaN.f16x2 %r2, %r2, %r3;", "fma.rn.ftz.f16x2 %r2, %r2, %r3, %r2;",
+                           "fma.rn.bf16x2 %r3, %r2, %r2, %r3;",
+                           "mov.b32 {%h0, %h1}, %r2; cvt.f32.f16 %r3, %h1; cvt.rn.f16x2.f32 %r2, %r3, %r2;"));
+    text_printf(&w->ptx, "xor.b32 %%v%u, %%r2, %%r3;", v);
 }
 
 static void write_collective(struct writer *w, uint32_t depth)
@@ -129,7 +161,9 @@ static void write_statements(struct writer *w, uint32_t depth, uint32_t count) /
     for (; count && w->statements_left; count--) {
         w->statements_left--;
         const uint32_t v = variable(w), kind = below(w, depth < DEEPEST ? 20 : 15);
-        if (kind < 5) {
+        if (kind == 4) {
+            write_halves(w);
+        } else if (kind < 4) {
             write_value(w);
             text_printf(&w->ptx, kind < 3 ? "mov.u32 %%v%u, %%r2;" : "add.u32 %%v%u, %%v3, %%r2;", v);
         } else if (kind < 9) {
@@ -186,25 +220,34 @@ static struct text program_text(uint64_t program)
 
 struct outcome {
     uint32_t words[BLOCKS * MOST_THREADS], finding_count, line, thread;
-    uint8_t memory[MEMORY_BYTES];
+    uint8_t memory[MEMORY_BYTES], unwritten[4 * BLOCKS * MOST_THREADS];
     enum emu_status status;
 };
 
 static void run(enum emu_native native, uint64_t program, const char *ptx, struct outcome *outcome)
 {
-    static const uint32_t lanes[] = {16, 8, 16, 4}, threads[] = {MOST_THREADS, 64, 80};
+    static const uint32_t lanes[] = {16, 8, 4, 16, 8, 16, 4}, threads[] = {MOST_THREADS, 64, 80};
     struct rig rig;
-    rig_open(&rig, (struct emu_settings){.native = native,
-                                         .native_lanes = lanes[program % COUNT_OF(lanes)],
-                                         .keep_going = true});
+    rig_open(&rig, (struct emu_settings){
+                       .native = native,
+                       .native_lanes = lanes[program % COUNT_OF(lanes)],
+                       .checks = program % 5 < 2 ? 0 : EMU_CHECK_INIT | (program % 2 ? EMU_CHECK_RACE : 0),
+                       .keep_going = true});
     rig_load_text(&rig, ptx);
     const uint64_t out = rig_allocate(&rig, sizeof outcome->words), in = rig_allocate(&rig, MEMORY_BYTES);
-    for (uint32_t i = 0; i < MEMORY_BYTES; i++)
-        *(uint8_t *)rig_bytes(in + i) = (uint8_t)(i % 4 ? i % 61 == 0 : i * 7);
+    uint8_t *bytes = emu_resolve_range(rig.engine, &(struct emu_range){in, MEMORY_BYTES, .write = true});
+    uint8_t unwritten[MEMORY_BYTES];
+    for (uint32_t i = 0; i < MEMORY_BYTES; i++) {
+        bytes[i] = (uint8_t)(i % 4 ? i % 61 == 0 : i * 7);
+        unwritten[i] = program % 5 == 4 && i % 700 == 350;
+    }
+    emu_mark_unwritten(in, MEMORY_BYTES, unwritten);
     outcome->status =
         rig_launch(&rig, BLOCKS, threads[program % COUNT_OF(threads)], out, in, (uint32_t)program % 5);
     memcpy(outcome->words, rig_bytes(out), sizeof outcome->words);
     memcpy(outcome->memory, rig_bytes(in), MEMORY_BYTES);
+    memset(outcome->unwritten, 0, sizeof outcome->unwritten);
+    emu_find_unwritten(out, sizeof outcome->words, outcome->unwritten);
     outcome->finding_count = rig.finding_count;
     outcome->line = rig.first.line;
     outcome->thread = rig.first.thread;

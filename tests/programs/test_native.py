@@ -167,7 +167,20 @@ def test_the_compiler_ends_with_the_program(native, compiler, cache, tmp_path, e
     outcome = native(ending, when="auto", compiler=script)
     assert outcome.status == (0 if ending == "exit" else -9) and "still running" not in outcome.stderr
     assert calls(tmp_path) and not any(Path("/proc", process).exists() for process in calls(tmp_path))
-    assert not list(cache.iterdir())
+    assert [path.suffix for path in cache.iterdir()] == ([".time"] if ending == "exit" else [])
+
+
+def test_a_program_that_keeps_ending_before_its_build_gets_its_code(native, compiler, cache, tmp_path):
+    script = compiler(
+        f'touch {tmp_path}/started; [ -e {tmp_path}/works ] || sleep 300; sleep 0.2; exec gcc "$@"'
+    )
+    assert native("exit", when="auto", compiler=script).stdout == "right, interpreted\n"
+    [noted] = cache.iterdir()
+    noted.write_bytes((60 * 10**9).to_bytes(8, "little"))  # as after many such runs
+    (tmp_path / "started").unlink()
+    (tmp_path / "works").touch()
+    assert native("exit", when="auto", compiler=script).status == 0
+    assert list(cache.iterdir()) == [noted.with_suffix(".so")]
 
 
 def test_a_compiler_that_is_slow_to_end_is_not_the_programs_orphan(native, compiler, tmp_path):

@@ -142,7 +142,7 @@ INLINE uint8_t *reach_element(struct access_kind kind, struct site site, uint32_
  * strides through it. */
 INLINE void prefetch_run(struct access_kind kind, uint8_t *cache, const uint8_t *run, bool in_loop)
 {
-    enum { DISTANCE = 1024, NEXT_WARPS = 256, STRIDES_AHEAD = 8, LONG_STRIDE = 32 << 10, CACHE_LINE = 64 };
+    enum { DISTANCE = 1024, NEXT_WARPS = 256, STRIDES_AHEAD = 3, LONG_STRIDE = 32 << 10, CACHE_LINE = 64 };
     if (kind.form == FORM_SHARED)
         return;
     const int64_t stride = in_loop ? run - CACHE(const uint8_t *, LAST_SEEN) : 0;
@@ -156,17 +156,15 @@ INLINE void prefetch_run(struct access_kind kind, uint8_t *cache, const uint8_t 
     }
 }
 
-/* The lanes access consecutive elements, and lane 0 would have this word. Gives where that would be; or NULL.
- */
-INLINE uint8_t *reach_run(struct access_kind kind, struct site site, uint32_t word, bool in_loop)
+/* The lanes access consecutive elements, and lane 0 would have this word. Gives where that would be; or NULL,
+ * also if an idle lane would be out of bounds. */
+INLINE uint8_t *reach_whole_run(struct access_kind kind, struct site site, uint32_t word, bool in_loop)
 {
     uint8_t *const cache = site.cache;
-    const uint32_t stride = misalignment(kind) + 1, first = first_lane(site.lanes) * stride;
-    const uint32_t step = word + first - CACHE(uint32_t, LOWEST);
-    const uint64_t last_step = (uint64_t)step + (last_lane(site.lanes) * stride - first);
-    uint8_t *const bytes = CACHE(uint8_t *, ORIGIN) + ((int64_t)step - first) * (kind.size / stride);
-    if (UNLIKELY(last_step >= CACHE(uint32_t, STEPS) || (step & misalignment(kind)) ||
-                 !is_unfreed(kind, cache) || !tools_allow_run(kind, site, bytes, kind.size)))
+    const uint32_t step = word - CACHE(uint32_t, LOWEST);
+    uint8_t *const bytes = CACHE(uint8_t *, ORIGIN) + (size_t)step * (kind.size / (misalignment(kind) + 1));
+    if (UNLIKELY(step >= CACHE(uint32_t, RUN_STEPS)) || UNLIKELY(step & misalignment(kind)) ||
+        UNLIKELY(!is_unfreed(kind, cache)) || UNLIKELY(!tools_allow_run(kind, site, bytes, kind.size)))
         return 0;
     if (!bytes)
         __builtin_unreachable();
@@ -287,27 +285,30 @@ OUT_OF_LINE void copy_elements(uint8_t *to, const uint8_t *from, uint32_t lanes,
     }
 }
 
-/* Only the elements of `lanes` may be touched. Where the processor cannot mask, they go through `spare`. */
-INLINE void read_run(u32v *rows, const uint8_t *bytes, uint32_t lanes, uint32_t size, u32v *spare)
+/* As reach_whole_run, whatever idle lanes would do. A load may then have to read a copy, in `spare`. */
+INLINE uint8_t *reach_run(struct access_kind kind, struct site site, uint32_t word, bool in_loop, u32v *spare)
 {
-#if CHUNK_LANES == 16
-    if (size == 4) {
-        EACH_CHUNK (i)
-            rows[i] = load_lanes(bytes, lanes, i);
-        return;
-    }
-#endif
-    if (UNLIKELY(lanes != ALL_LANES)) {
-        copy_elements((uint8_t *)spare, bytes, lanes, size);
-        bytes = (const uint8_t *)spare;
-    }
-    read_whole_run(rows, bytes, size);
+    uint8_t *const cache = site.cache;
+    if (word - CACHE(uint32_t, LOWEST) < CACHE(uint32_t, RUN_STEPS))
+        return reach_whole_run(kind, site, word, in_loop);
+    const uint32_t stride = misalignment(kind) + 1, first = first_lane(site.lanes) * stride;
+    const uint32_t step = word + first - CACHE(uint32_t, LOWEST);
+    const uint64_t last_step = (uint64_t)step + (last_lane(site.lanes) * stride - first);
+    uint8_t *const bytes = CACHE(uint8_t *, ORIGIN) + ((int64_t)step - first) * (kind.size / stride);
+    if (last_step >= CACHE(uint32_t, STEPS) || (step & misalignment(kind)) || !is_unfreed(kind, cache) ||
+        !tools_allow_run(kind, site, bytes, kind.size))
+        return 0;
+    if (kind.stores)
+        return bytes;
+    copy_elements((uint8_t *)spare, bytes, site.lanes, kind.size);
+    return (uint8_t *)spare;
 }
 
+/* Only the elements of `lanes` may be touched. Where the processor cannot mask, they go through `spare`. */
 INLINE void write_run(const u32v *rows, uint8_t *bytes, uint32_t lanes, uint32_t size, u32v *spare)
 {
-#if CHUNK_LANES == 16
-    if (size == 4) {
+#if CHUNK_LANES > 4
+    if (size == 4 && (CHUNK_LANES == 16 || UNLIKELY(lanes != ALL_LANES))) {
         EACH_CHUNK (i)
             store_lanes(bytes, lanes, i, rows[i]);
         return;

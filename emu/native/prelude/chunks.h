@@ -84,7 +84,13 @@ INLINE u32v where(u32v truth, u32v if_true, u32v if_false) { return (truth & if_
 /* Only the top bit of each lane of `which` counts. */
 INLINE u32v choose(u32v which, u32v if_set, u32v if_clear)
 {
+#if CHUNK_LANES == 8
+    return (u32v)__builtin_ia32_blendvps256((f32v)if_clear, (f32v)if_set, (f32v)which);
+#elif CHUNK_LANES == 4 && defined(__SSE4_2__)
+    return (u32v)__builtin_ia32_blendvps((f32v)if_clear, (f32v)if_set, (f32v)which);
+#else
     return where((u32v)((i32v)which < 0), if_set, if_clear);
+#endif
 }
 
 /* Counts of 32 or more shift everything out, as in PTX. */
@@ -266,16 +272,7 @@ INLINE u32v pick(u32v first, u32v second, u32v index)
     return first;
 }
 
-/* These touch the memory of the given lanes only. */
-INLINE u32v load_lanes(const uint8_t *from, uint32_t lanes, uint32_t chunk)
-{
-    u32v result;
-    __asm__("vmovdqu32 %1, %0%{%2%}%{z%}"
-            : "=v"(result)
-            : "m"(((const unaligned_chunk *)from)[chunk]), "Yk"((uint16_t)(lanes >> CHUNK_LANES * chunk)));
-    return result;
-}
-
+/* Touches the memory of the given lanes only. */
 INLINE void store_lanes(uint8_t *to, uint32_t lanes, uint32_t chunk, u32v words)
 {
     __asm__("vmovdqu32 %1, %0%{%2%}"
@@ -287,10 +284,21 @@ INLINE void store_lanes(uint8_t *to, uint32_t lanes, uint32_t chunk, u32v words)
 
 INLINE u32v in_lanes(uint32_t lanes, uint32_t chunk, u32v inside, u32v outside)
 {
-    return where((u32v)((splat(lanes) & splat(1) << lane_numbers(chunk)) == 0), outside, inside);
+#if CHUNK_LANES == 8
+    return choose(splat(lanes) << (31 - lane_numbers(chunk)), inside, outside);
+#else
+    return choose((u32v)((splat(lanes) & splat(1) << lane_numbers(chunk)) == 0), outside, inside);
+#endif
 }
 
 #if CHUNK_LANES == 8
+
+INLINE void store_lanes(uint8_t *to, uint32_t lanes, uint32_t chunk, u32v words)
+{
+    __asm__("vpmaskmovd %1, %2, %0"
+            : "+m"(((unaligned_chunk *)to)[chunk])
+            : "x"(words), "x"(splat(lanes) << (31 - lane_numbers(chunk))));
+}
 
 INLINE f32v fma_f32(f32v a, f32v b, f32v c) { return __builtin_ia32_vfmaddps256(a, b, c); }
 INLINE f32v integral_f32(f32v a, enum rounding rounding) { return INTEGRAL(f32v, "vroundps", a, rounding); }
@@ -308,23 +316,92 @@ INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)
 
 INLINE u32v pick(u32v first, u32v second, u32v index)
 {
-    return choose(index << 28, X86_2("vpermd", index, second), X86_2("vpermd", index, first));
+    return choose(index << 28, (u32v)__builtin_ia32_permvarsi256((i32v)second, (i32v)index),
+                  (u32v)__builtin_ia32_permvarsi256((i32v)first, (i32v)index));
 }
 
 #else
 
+#ifdef __SSE2__
+#define LACKS_FMA /* formulas.h makes up for it */
+#define SSE_1(type, text, a)                              \
+    ({                                                    \
+        type result_;                                     \
+        __asm__(text " %1, %0" : "=x"(result_) : "x"(a)); \
+        result_;                                          \
+    })
+#define SSE_2(text, a, b)                                 \
+    ({                                                    \
+        __typeof__(a + a) result_ = a;                    \
+        __asm__(text " %1, %0" : "+x"(result_) : "x"(b)); \
+        result_;                                          \
+    })
+
+INLINE f32v sqrt_f32(f32v a) { return SSE_1(f32v, "sqrtps", a); }
+INLINE f64v roots(f64v a) { return SSE_1(f64v, "sqrtpd", a); }
+INLINE f64v fused(f64v a, f64v b, f64v c) { BY_ELEMENT(f64v, __builtin_fma(a[k], b[k], c[k])); }
+INLINE f64v to_doubles(f32v a, uint32_t half)
+{
+    return SSE_1(f64v, "cvtps2pd", half ? __builtin_ia32_shufps(a, a, 0xee) : a);
+}
+INLINE f32v to_singles(f64v first, f64v second)
+{
+    return __builtin_ia32_shufps(SSE_1(f32v, "cvtpd2ps", first), SSE_1(f32v, "cvtpd2ps", second), 0x44);
+}
+#else
+/* NEON. `lanes` is 4s for words, or 2d for doubles. */
+#define NEON_1(text, lanes, a)                                             \
+    ({                                                                     \
+        __typeof__(a + a) result_;                                         \
+        __asm__(text " %0." lanes ", %1." lanes : "=w"(result_) : "w"(a)); \
+        result_;                                                           \
+    })
+#define NEON_2(text, a, b)                                                     \
+    ({                                                                         \
+        u32v result_;                                                          \
+        __asm__(text " %0.4s, %1.4s, %2.4s" : "=w"(result_) : "w"(a), "w"(b)); \
+        result_;                                                               \
+    })
+#define NEON_FMA(lanes, a, b, c)                                                          \
+    ({                                                                                    \
+        __asm__("fmla %0." lanes ", %1." lanes ", %2." lanes : "+w"(c) : "w"(a), "w"(b)); \
+        c;                                                                                \
+    })
+
+INLINE f32v sqrt_f32(f32v a) { return NEON_1("fsqrt", "4s", a); }
+INLINE f64v roots(f64v a) { return NEON_1("fsqrt", "2d", a); }
+INLINE f32v fma_f32(f32v a, f32v b, f32v c) { return NEON_FMA("4s", a, b, c); }
+INLINE f64v fused(f64v a, f64v b, f64v c) { return NEON_FMA("2d", a, b, c); }
+INLINE f64v to_doubles(f32v a, uint32_t half) { BY_ELEMENT(f64v, a[2 * half + k]); }
+INLINE f32v to_singles(f64v first, f64v second) { return (f32v){first[0], first[1], second[0], second[1]}; }
+#endif
+
+#if defined(__SSE4_2__)
+INLINE u32v min_unsigned(u32v a, u32v b) { return SSE_2("pminud", a, b); }
+INLINE u32v max_unsigned(u32v a, u32v b) { return SSE_2("pmaxud", a, b); }
+INLINE u32v min_signed(u32v a, u32v b) { return SSE_2("pminsd", a, b); }
+INLINE u32v max_signed(u32v a, u32v b) { return SSE_2("pmaxsd", a, b); }
+#elif defined(__SSE2__)
 INLINE u32v min_unsigned(u32v a, u32v b) { return where((u32v)(a < b), a, b); }
 INLINE u32v max_unsigned(u32v a, u32v b) { return where((u32v)(a < b), b, a); }
 INLINE u32v min_signed(u32v a, u32v b) { return where((u32v)((i32v)a < (i32v)b), a, b); }
 INLINE u32v max_signed(u32v a, u32v b) { return where((u32v)((i32v)a < (i32v)b), b, a); }
+#else
+INLINE u32v min_unsigned(u32v a, u32v b) { return NEON_2("umin", a, b); }
+INLINE u32v max_unsigned(u32v a, u32v b) { return NEON_2("umax", a, b); }
+INLINE u32v min_signed(u32v a, u32v b) { return NEON_2("smin", a, b); }
+INLINE u32v max_signed(u32v a, u32v b) { return NEON_2("smax", a, b); }
+#endif
+
 INLINE u64v multiply_low_halves(u64v a, u64v b, bool is_signed)
 {
+#ifdef __SSE4_2__
+    return is_signed ? SSE_2("pmuldq", a, b) : SSE_2("pmuludq", a, b);
+#else
     return is_signed ? (u64v)(((i64v)(a << 32) >> 32) * ((i64v)(b << 32) >> 32))
                      : (a & UINT32_MAX) * (b & UINT32_MAX);
+#endif
 }
-
-INLINE f32v fma_f32(f32v a, f32v b, f32v c) { BY_ELEMENT(f32v, __builtin_fmaf(a[k], b[k], c[k])); }
-INLINE f32v sqrt_f32(f32v a) { BY_ELEMENT(f32v, __builtin_sqrtf(a[k])); }
 
 /* A NaN result is the first NaN operand, quietened, or else the default one. */
 INLINE f64v with_first_nan(f64v result, f64v a, f64v b, f64v c)
@@ -338,21 +415,15 @@ INLINE f64v add_f64(f64v a, f64v b) { return with_first_nan(a + b, a, b, b); }
 INLINE f64v subtract_f64(f64v a, f64v b) { return with_first_nan(a - b, a, b, b); }
 INLINE f64v multiply_f64(f64v a, f64v b) { return with_first_nan(a * b, a, b, b); }
 INLINE f64v divide_f64(f64v a, f64v b) { return with_first_nan(a / b, a, b, b); }
-INLINE f64v sqrt_f64(f64v a)
-{
-    return with_first_nan((f64v){__builtin_sqrt(a[0]), __builtin_sqrt(a[1])}, a, a, a);
-}
-INLINE f64v fma_f64(f64v a, f64v b, f64v c)
-{
-    return with_first_nan((f64v){__builtin_fma(a[0], b[0], c[0]), __builtin_fma(a[1], b[1], c[1])}, a, b, c);
-}
+INLINE f64v sqrt_f64(f64v a) { return with_first_nan(roots(a), a, a, a); }
+INLINE f64v fma_f64(f64v a, f64v b, f64v c) { return with_first_nan(fused(a, b, c), a, b, c); }
 
 INLINE double integral(double a, enum rounding rounding)
 {
     return rounding == TO_NEAREST ? __builtin_rint(a)
            : rounding == DOWNWARD ? __builtin_floor(a)
-           : rounding == UPWARD   ? __builtin_ceil(a)
-                                  : __builtin_trunc(a);
+           : rounding == UPWARD ? __builtin_ceil(a)
+                                : __builtin_trunc(a);
 }
 
 INLINE f32v integral_f32(f32v a, enum rounding rounding)
@@ -364,9 +435,7 @@ INLINE f64v integral_f64(f64v a, enum rounding rounding)
     return with_first_nan((f64v){integral(a[0], rounding), integral(a[1], rounding)}, a, a, a);
 }
 
-INLINE f64v to_doubles(f32v a, uint32_t half) { BY_ELEMENT(f64v, a[2 * half + k]); }
 INLINE f64v signed_to_doubles(u32v a, uint32_t half) { BY_ELEMENT(f64v, (int32_t)a[2 * half + k]); }
-INLINE f32v to_singles(f64v first, f64v second) { return (f32v){first[0], first[1], second[0], second[1]}; }
 INLINE u32v doubles_to_signed(f64v first, f64v second)
 {
     return (u32v)(i32v){first[0], first[1], second[0], second[1]};
@@ -377,8 +446,9 @@ INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)
 #ifdef __SSE2__
     return (uint32_t)__builtin_ia32_movmskps((f32v)truth) << CHUNK_LANES * chunk;
 #else
-    const u32v bits = truth & splat(1) << lane_numbers(chunk);
-    return bits[0] | bits[1] | bits[2] | bits[3];
+    uint32_t lanes;
+    __asm__("addv %s0, %1.4s" : "=w"(lanes) : "w"(truth & splat(1) << lane_numbers(chunk)));
+    return lanes;
 #endif
 }
 
@@ -409,6 +479,18 @@ INLINE u32v pick_lane(const u32v row[CHUNKS], u32v index)
 #if CHUNK_LANES == 16
     return pick(row[0], row[1], index);
 #elif CHUNK_LANES == 8
+#ifndef __clang__
+    /* A shuffle by a constant distance takes each chunk from two. */
+    const uint32_t first = index[0] / 8, last = index[7] / 8;
+    if (__builtin_constant_p(first + last)) {
+        bool is_in_two = true;
+        EACH_IN (k, 8)
+            is_in_two &= index[k] / 8 == first || index[k] / 8 == last;
+#define PICKED(k) (index[k] % 8 + (index[k] / 8 == first ? 0 : 8))
+        if (is_in_two)
+            return SHUFFLE(row[first], row[last], PICKED);
+    }
+#endif
     return choose(index << 27, pick(row[2], row[3], index), pick(row[0], row[1], index));
 #else
     BY_ELEMENT(u32v, ((const uint32_t *)row)[index[k]]);

@@ -43,12 +43,75 @@ INLINE bool tools_allow_lanes(struct access_kind kind, struct site site, uint8_t
 
 /* Lane by lane. Every offset can be read, and four bytes at it however few are wanted. */
 
+/* Within each four lanes. */
+#define LOW_WORDS_ZIPPED(k) ((k) / 4 * 4 + (k) % 4 / 2 + (k) % 2 * CHUNK_LANES)
+#define HIGH_WORDS_ZIPPED(k) (LOW_WORDS_ZIPPED(k) + 2)
+#define LOW_PAIRS_ZIPPED(k) ((k) / 4 * 4 + (k) % 2 + (k) % 4 / 2 * CHUNK_LANES)
+#define HIGH_PAIRS_ZIPPED(k) (LOW_PAIRS_ZIPPED(k) + 2)
+
+/* Those of every fourth lane, side by side. */
+INLINE u32v quads_of_lanes(const uint8_t *bytes, const uint32_t *offsets)
+{
+#define QUAD_OF_LANE(k) FIELD(const word_quad, bytes, offsets[k])
+#if CHUNK_LANES == 4
+    return QUAD_OF_LANE(0);
+#else
+    u32v quads;
+#if CHUNK_LANES == 8
+    __asm__("vinserti128 $1, %2, %t1, %0" : "=x"(quads) : "x"(QUAD_OF_LANE(0)), "m"(QUAD_OF_LANE(4)));
+#else
+    __asm__("vinserti32x4 $1, %2, %g1, %0" : "=v"(quads) : "v"(QUAD_OF_LANE(0)), "m"(QUAD_OF_LANE(4)));
+    __asm__("vinserti32x4 $2, %1, %0, %0" : "+v"(quads) : "m"(QUAD_OF_LANE(8)));
+    __asm__("vinserti32x4 $3, %1, %0, %0" : "+v"(quads) : "m"(QUAD_OF_LANE(12)));
+#endif
+    return quads;
+#endif
+}
+
+INLINE void gather_quads(u32v *rows, const uint8_t *bytes, const uint32_t *offsets, uint32_t chunk)
+{
+    u32v quads[4];
+    EACH_IN (k, 4)
+        quads[k] = quads_of_lanes(bytes, offsets + chunk * CHUNK_LANES + k);
+    const u32v low[] = {SHUFFLE(quads[0], quads[1], LOW_WORDS_ZIPPED),
+                        SHUFFLE(quads[2], quads[3], LOW_WORDS_ZIPPED)};
+    const u32v high[] = {SHUFFLE(quads[0], quads[1], HIGH_WORDS_ZIPPED),
+                         SHUFFLE(quads[2], quads[3], HIGH_WORDS_ZIPPED)};
+    rows[chunk] = SHUFFLE(low[0], low[1], LOW_PAIRS_ZIPPED);
+    rows[CHUNKS + chunk] = SHUFFLE(low[0], low[1], HIGH_PAIRS_ZIPPED);
+    rows[2 * CHUNKS + chunk] = SHUFFLE(high[0], high[1], LOW_PAIRS_ZIPPED);
+    rows[3 * CHUNKS + chunk] = SHUFFLE(high[0], high[1], HIGH_PAIRS_ZIPPED);
+}
+
+INLINE u32v gather_chunk(const uint8_t *bytes, const uint32_t *offsets)
+{
+#define WORD_OF_LANE(k) FIELD(const uint32_t, bytes, offsets[k])
+#if CHUNK_LANES == 8
+    /* A broadcast from memory and a blend take fewer steps than an insertion. */
+#define BLEND(a, b, which) (u32v) __builtin_ia32_blendps256((f32v)(a), (f32v)(b), which)
+#define BROADCAST(k)                                                       \
+    ({                                                                     \
+        u32v all;                                                          \
+        __asm__("vbroadcastss %1, %0" : "=x"(all) : "m"(WORD_OF_LANE(k))); \
+        all;                                                               \
+    })
+#define TWO_FROM(k) BLEND(BROADCAST(k), BROADCAST(k + 1), 0xaa)
+    return BLEND(BLEND(TWO_FROM(0), TWO_FROM(2), 0xcc), BLEND(TWO_FROM(4), TWO_FROM(6), 0xcc), 0xf0);
+#else
+    return (u32v){BY_LANE(WORD_OF_LANE)};
+#endif
+}
+
 INLINE void gather(u32v *rows, const uint8_t *bytes, const uint32_t *offsets, uint32_t size)
 {
-#define WORD_OF_LANE(k) FIELD(const uint32_t, bytes, offsets[i * CHUNK_LANES + (k)])
     if (size <= 4) {
         EACH_CHUNK (i)
-            rows[i] = (u32v){BY_LANE(WORD_OF_LANE)} & (UINT32_MAX >> (32 - 8 * size) % 32);
+            rows[i] = gather_chunk(bytes, offsets + i * CHUNK_LANES) & (UINT32_MAX >> (32 - 8 * size) % 32);
+        return;
+    }
+    if (size == 16) {
+        EACH_CHUNK (i)
+            gather_quads(rows, bytes, offsets, i);
         return;
     }
     u32v elements[4 * CHUNKS];
@@ -175,7 +238,7 @@ INLINE void store_with_layout(uint8_t *bytes, const u32v *rows, const struct lan
     if (layout->chunks_are_runs && lanes == ALL_LANES) {
         EACH_CHUNK (i)
             write_chunk(bytes + layout->runs[i], rows, size, i);
-#if CHUNK_LANES == 16
+#if CHUNK_LANES > 4
     } else if (layout->chunks_are_runs && size == 4) {
         EACH_CHUNK (i)
             store_lanes(bytes + layout->runs[i] - i * CHUNK_BYTES, lanes, i, rows[i]);
@@ -318,9 +381,13 @@ INLINE bool add_in_shared(struct access_kind kind, struct site site, const u32v 
     /* The words are in memory already, and so sooner to hand than the offsets. */
     uint8_t *const base = origin - CACHE(uint32_t, LOWEST);
     const uint32_t *word = (const uint32_t *)words, *term = (const uint32_t *)terms;
-    if (site.lanes == ALL_LANES) {
+    uint32_t other_terms = 0;
+    EACH_CHUNK (i)
+        other_terms |= lanes_differing(terms[i], splat(*term), i);
+    if (site.lanes == ALL_LANES && !other_terms) {
+        const uint32_t same = *term;
         _Pragma("GCC unroll 32") for (uint32_t lane = 0; lane < 32; lane++)
-            FIELD(uint32_t, base, word[lane]) += term[lane];
+            FIELD(uint32_t, base, word[lane]) += same;
     } else {
         EACH_LANE (lane, site.lanes)
             FIELD(uint32_t, base, word[lane]) += term[lane];
@@ -366,10 +433,10 @@ INLINE bool access_with_layout(struct access_kind kind, struct site site, const 
     }
 
 /* For large kernels, and where an event costs a call anyway. */
-#define DEFINE_RUN(name, kind)                                               \
-    OUT_OF_LINE uint8_t *name(SITE_PARAMETERS, uint32_t word, bool in_loop)  \
-    {                                                                        \
-        return reach_run(kind, SITE(warp, cache, op, lanes), word, in_loop); \
+#define DEFINE_RUN(name, kind)                                                           \
+    OUT_OF_LINE uint8_t *name(SITE_PARAMETERS, uint32_t word, bool in_loop, u32v *spare) \
+    {                                                                                    \
+        return reach_run(kind, SITE(warp, cache, op, lanes), word, in_loop, spare);      \
     }
 #define DEFINE_ELEMENT(name, kind)                                                     \
     OUT_OF_LINE uint8_t *name(SITE_PARAMETERS, uint32_t word, uint32_t high)           \

@@ -17,6 +17,36 @@ INLINE uint64_t signed_remainder(int64_t a, int64_t b)
     return !b ? ~0ull : b == -1 ? 0 : (uint64_t)(a % b);
 }
 
+/* For values that are affine: lane 0 has `base`, and each has `stride` more than the last. */
+
+/* Those that have risen by less than `distance`. */
+INLINE uint32_t lanes_short_of(int64_t distance, uint32_t stride)
+{
+    if (distance > 31 * (int64_t)stride)
+        return ALL_LANES;
+    return distance <= 0 ? 0 : (1u << ((uint32_t)distance + stride - 1) / stride) - 1;
+}
+
+INLINE uint32_t lanes_below(uint32_t base, uint32_t stride, int64_t bound)
+{
+    const int64_t range = 1ll << 32;
+    const uint32_t lanes = lanes_short_of(bound - base, stride);
+    if (LIKELY(base <= UINT32_MAX - 31 * stride))
+        return lanes;
+    return lanes | (lanes_short_of(range + bound - base, stride) & ~lanes_short_of(range - base, stride));
+}
+
+/* Those that compare with the bound in one of the ways that are set. */
+INLINE uint32_t lanes_on_line(uint32_t base, uint32_t stride, uint32_t bound, bool is_signed, bool less,
+                              bool equal, bool greater)
+{
+    if (less == greater && less != equal && LIKELY(bound - base > 31 * stride))
+        return equal ? 0 : ALL_LANES;
+    const uint32_t bias = is_signed ? SIGN : 0, below = lanes_below(base ^ bias, stride, bound ^ bias),
+                   up_to = lanes_below(base ^ bias, stride, (int64_t)(bound ^ bias) + 1);
+    return (greater ? ALL_LANES : 0) ^ (equal != greater ? up_to : 0) ^ (less != equal ? below : 0);
+}
+
 /* Integers */
 
 INLINE f64v unsigned_to_doubles(u32v a, uint32_t half) { return signed_to_doubles(a ^ SIGN, half) + 0x1p31; }
@@ -75,8 +105,17 @@ INLINE f32v unsigned_to_float(u32v a)
            __builtin_convertvector((i32v)(a & 0xffff), f32v);
 }
 
+INLINE f32v rounded_to_half(f32v x)
+{
+#ifdef CONVERTS_HALVES
+    return X86_1(f32v, "vcvtph2ps", X86_1(half_chunk, "vcvtps2ph $0,", x));
+#else
+    return convert_from_half(narrow_to_half((u32v)x));
+#endif
+}
+
 /* Each is long enough to be worth a call. */
-OUT_OF_LINE __attribute__((const)) f32v ex2_f32(f32v x) { return IN_DOUBLES(x, approximate_ex2); }
+OUT_OF_LINE __attribute__((const)) f32v ex2_f32(f32v x) { return power_of_two_f32(x); }
 OUT_OF_LINE __attribute__((const)) f32v lg2_f32(f32v x) { return IN_DOUBLES(x, approximate_lg2); }
 OUT_OF_LINE __attribute__((const)) f32v sin_f32(f32v x) { return IN_DOUBLES(x, approximate_sin); }
 OUT_OF_LINE __attribute__((const)) f32v cos_f32(f32v x) { return IN_DOUBLES(x, approximate_cos); }

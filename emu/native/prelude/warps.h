@@ -16,6 +16,16 @@
         goto leave;        \
     } while (0)
 
+/* As exec_exit. */
+#define EXIT_AT(number)                                                                         \
+    do {                                                                                        \
+        if (UNLIKELY(active != WORD(WARP_LIVE) || FIELD(uint32_t, BLOCK, BLOCK_BUSY_BARRIERS))) \
+            LEAVE_AT(number);                                                                   \
+        FIELD(uint32_t, BLOCK, BLOCK_LIVE) &= ~(1u << WORD(WARP_INDEX));                        \
+        WORD(WARP_ACTIVE) = WORD(WARP_IDLE) = WORD(WARP_LIVE) = 0;                              \
+        return 0;                                                                               \
+    } while (0)
+
 /* Runs one op by its handler. */
 #define CALL(number)                                                                                        \
     do {                                                                                                    \

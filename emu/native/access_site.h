@@ -1,0 +1,34 @@
+/* A load, store or atomic as its C is being written. */
+#ifndef EMU_NATIVE_ACCESS_SITE_H
+#define EMU_NATIVE_ACCESS_SITE_H
+
+#include "emu/native/generator.h"
+
+enum address_form { FORM_SHARED, FORM_WIDE, FORM_INDEXED, FORM_NONE };
+
+struct access_site {
+    const struct insn *insn;
+    enum address_form form;
+    struct value *word;
+    uint32_t words, cache, event_op;
+    bool stores, in_loop, has_event;
+    bool is_inline;
+    struct name kind, arguments; /* the latter as SITE_PARAMETERS */
+};
+
+/* accesses.c */
+
+enum address_form access_form_of(const struct insn *insn);
+/* The part of the address that the bounds cache is about. */
+struct value *varying_word_of(const struct insn *insn);
+uint32_t access_scale_of(const struct insn *insn);
+/* Defines a function of the prelude's for this kind of access, once. */
+struct name helper_for(struct generator *g, const struct access_site *site, enum helper helper);
+/* An array for the rows of the site's elements. That of a store holds them. */
+struct name declare_rows(struct generator *g, const struct access_site *site);
+void define_loaded(struct generator *g, struct name rows);
+
+/* varying_accesses.c */
+void access_any(struct generator *g, const struct access_site *site);
+
+#endif
