@@ -43,6 +43,7 @@ struct image {
     struct section_bytes code, constants, pointers, relocations, unwinding;
     const uint8_t *entries; /* of the unwinding table, by address */
     size_t function_count;
+    bool is_arm;
 };
 
 static struct section_bytes section_named(Elf *elf, const char *name)
@@ -128,7 +129,7 @@ static const char *call_name_at(const struct image *image, uint64_t address)
 
 /* The first name of a call that a function takes with `lea NAME(%rip)` or, before CUDA 12.8, with
  * `movq POINTER(%rip)`. Or NULL. */
-static const char *name_in(const struct image *image, size_t function)
+static const char *name_in_x86(const struct image *image, size_t function)
 {
     enum { LEA = 0x8d, MOVQ = 0x7e, OPERAND_MODE = 0xc7, RELATIVE_TO_RIP = 0x05, INSTRUCTION_BYTES = 6 };
     const uint64_t start = start_of(image, function), room = room_of(image, function);
@@ -144,10 +145,49 @@ static const char *name_in(const struct image *image, size_t function)
     return NULL;
 }
 
+/* Arm's code takes a page, adds the offset of a run of constants, and then that of its own name. So this
+ * follows the numbers in registers, and gives the last name that it meets. */
+static const char *name_in_arm(const struct image *image, size_t function)
+{
+    enum { REGISTERS = 32, PAGE_BITS = 12 };
+    const uint64_t start = start_of(image, function), room = room_of(image, function);
+    const uint8_t *code = bytes_at(&image->code, start, room);
+    uint64_t known[REGISTERS] = {0};
+    const char *last = NULL;
+    for (uint64_t at = 0; code && at + sizeof(uint32_t) <= room; at += sizeof(uint32_t)) {
+        const uint32_t word = (uint32_t)int32_at(code + at);
+        const uint64_t source = known[word >> 5 & 31], immediate = (word >> 10 & 0xfff)
+                                                                   << (word >> 22 & 1) * 12;
+        uint64_t *result = &known[word & 31];
+        if ((word & 0x9f000000) == 0x90000000) { /* adrp */
+            const int64_t pages = (int32_t)(word << 8) >> 13;
+            *result = (((start + at) >> PAGE_BITS) + (uint64_t)pages * 4 + (word >> 29 & 3)) << PAGE_BITS;
+        } else if ((word & 0xbf800000) == 0x91000000) { /* add or sub, of an immediate */
+            *result = source ? source + (word >> 30 & 1 ? -immediate : immediate) : 0;
+            const char *name = source ? call_name_at(image, *result) : NULL;
+            last = name ? name : last;
+        } else if ((word & 0xffc00000) == 0xf9400000) { /* ldr */
+            *result = 0;
+        }
+    }
+    return last;
+}
+
+static const char *name_in(const struct image *image, size_t function)
+{
+    return (image->is_arm ? name_in_arm : name_in_x86)(image, function);
+}
+
+static bool is_one_jump(const struct image *image, size_t function)
+{
+    enum { WITH_A_FEW_MOVES = 32 };
+    return image->is_arm ? room_of(image, function) <= WITH_A_FEW_MOVES
+                         : room_of(image, function) == FUNCTION_ALIGNMENT;
+}
+
 static bool compilers_calls_start_at(const struct image *image, size_t first)
 {
-    if (room_of(image, first + FIRST_SHORT_CALL) != FUNCTION_ALIGNMENT ||
-        room_of(image, first + FIRST_SHORT_CALL + 1) != FUNCTION_ALIGNMENT)
+    if (!is_one_jump(image, first + FIRST_SHORT_CALL) || !is_one_jump(image, first + FIRST_SHORT_CALL + 1))
         return false;
     const char *name = name_in(image, first + NAMED_CALL);
     return name && strcmp(name, compilers_calls[NAMED_CALL]) == 0;
@@ -193,7 +233,9 @@ static void add_compilers_calls(const struct image *image, size_t first, host_fu
 
 bool stripped_runtime_find(Elf *elf, host_functions *found)
 {
-    struct image image = {.code = section_named(elf, ".text"),
+    GElf_Ehdr header;
+    struct image image = {.is_arm = gelf_getehdr(elf, &header) && header.e_machine == EM_AARCH64,
+                          .code = section_named(elf, ".text"),
                           .constants = section_named(elf, ".rodata"),
                           .pointers = section_named(elf, ".data.rel.ro"),
                           .relocations = section_named(elf, ".rela.dyn"),

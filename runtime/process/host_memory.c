@@ -43,8 +43,12 @@ static bool was_write(const ucontext_t *context)
     enum { PAGE_FAULT_WRITE = 2 };
     return context->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_WRITE;
 #else
-    (void)context;
-    return false;
+    /* The kernel appends the exception's syndrome to the registers, among other records. */
+    enum { WRITE_NOT_READ = 1 << 6 };
+    const struct _aarch64_ctx *record = (const void *)context->uc_mcontext.__reserved;
+    while (record->size && record->magic != ESR_MAGIC)
+        record = (const void *)((const char *)record + record->size);
+    return record->size && (((const struct esr_context *)record)->esr & WRITE_NOT_READ);
 #endif
 }
 
