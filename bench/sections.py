@@ -232,9 +232,19 @@ def checks(bench: Bench) -> None:
 def portable(bench: Bench) -> None:
     """the eight kernels as on a processor without AVX2, at a quarter of the scale"""
     path = {"PTXEMU_INTERNAL_PATH": "portable"}
-    [ratios] = bench.slowdowns([bench.emulated("kernels", *ONE_WORKER, share=0.25, variables=path)])
-    bench.column("kernels", "Without AVX2", ratios)
-    bench.row("Eight kernels over scalar C, without AVX2, one worker", mean(ratios))
+    compiled, compiled_wide, interpreted, interpreted_wide = bench.slowdowns(
+        [
+            bench.emulated("kernels", *ONE_WORKER, *tier, share=0.25, variables=variables)
+            for tier in ((), ("--native", "never"))
+            for variables in (path, None)
+        ]
+    )
+    bench.column("kernels", "Without AVX2", compiled)
+    bench.row("Eight kernels over scalar C, without AVX2, one worker", mean(compiled))
+    bench.row(
+        "The same over the processor's widest vectors", mean(compiled) / mean(compiled_wide), at_most=2.5
+    )
+    bench.row("The same, both interpreted", mean(interpreted) / mean(interpreted_wide), at_most=2.5)
 
 
 def libraries(bench: Bench) -> None:

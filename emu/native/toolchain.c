@@ -114,6 +114,8 @@ static void list_arguments(const struct toolchain *toolchain, const char *argume
 #ifdef __x86_64__
     if (toolchain->chunk_lanes == 4 && __builtin_cpu_supports("sse4.2"))
         *arguments++ = "-msse4.2";
+#else
+    *arguments++ = "-mno-outline-atomics"; /* which would need libgcc */
 #endif
     if (toolchain->chunk_lanes == 4)
         *arguments++ = "-lm"; /* for fma and rounding */

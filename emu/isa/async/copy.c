@@ -57,8 +57,10 @@ const struct op *exec_wait_group(struct warp *warp, const struct op *op)
 {
     struct transfer_queue *queues =
         transfers_of_warp(warp, source_row(warp, op, 0)[first_lane(warp->active)]);
+    const uint32_t *kept = source_row(warp, op, 1);
     EACH_LANE (lane, warp->active)
-        deliver_groups(&queues[lane], source_row(warp, op, 1)[lane]);
+        if (queues[lane].pending.count)
+            deliver_groups(&queues[lane], kept[lane]);
     observe_group(SYNC_GROUP_WAIT, warp, op);
     return op + 1;
 }
