@@ -28,6 +28,20 @@ struct name helper_for(struct generator *g, const struct access_site *site, enum
 struct name declare_rows(struct generator *g, const struct access_site *site);
 void define_loaded(struct generator *g, struct name rows);
 
+/* access_groups.c */
+
+/* The access after `step` in the segment that has the site's varying word and size; or NULL. */
+const struct step *next_beside(struct generator *g, const struct access_site *site, const struct step *step);
+/* Whether two such differ only in their offsets. */
+bool has_same_base(const struct insn *a, const struct insn *b);
+const struct shared_work *work_for(const struct generator *g, const struct step *step, uint32_t kind);
+/* Gives the number of a variable that the accesses beside the site will use too. */
+uint32_t share_work(struct generator *g, const struct access_site *site, uint32_t kind);
+/* For a load whose lanes' words are at most `spread` above `word`: where that word leads, if one check has
+ * allowed it with others, and else NULL. Empty if it is in no group. */
+struct name place_in_group(struct generator *g, const struct access_site *site, struct name word,
+                           struct name high, struct name spread);
+
 /* varying_accesses.c */
 void access_any(struct generator *g, const struct access_site *site);
 

@@ -67,12 +67,14 @@ static void access_element(struct generator *g, const struct access_site *site)
     const struct insn *insn = site->insn;
     const uint32_t size = insn->access.size;
     const struct name word = scalar_of(g, site->word), high = scalar_of(g, insn->sources[SOURCE_HIGH]);
+    const struct name grouped = place_in_group(g, site, word, high, name_printf("0"));
     const struct name bytes =
-        site->is_inline
+        site->is_inline && !*grouped.text
             ? new_scalar(g, "uint8_t *", "reach_element(%s, SITE(%s), %s, %s, %u)", site->kind.text,
                          site->arguments.text, word.text, high.text, access_scale_of(insn))
-            : new_scalar(g, "uint8_t *", "%s(%s, %s, %s)", helper_for(g, site, ELEMENT_HELPER).text,
-                         site->arguments.text, word.text, high.text);
+            : new_scalar(g, "uint8_t *", "%s ?: %s(%s, %s, %s)", *grouped.text ? grouped.text : "0",
+                         helper_for(g, site, ELEMENT_HELPER).text, site->arguments.text, word.text,
+                         high.text);
     emit_side_exit(g, "!%s", bytes.text);
     if (site->stores) {
         const struct name data = rows_of(g, &insn->sources[SOURCE_DATA], site->words);
@@ -115,7 +117,14 @@ static void access_run(struct generator *g, const struct access_site *site)
     const uint32_t size = site->insn->access.size;
     const struct name word = scalar_of(g, site->word), strays = lanes_in_other_4_gib(g, site);
     struct text in_line = {0};
-    if (site->is_inline)
+    const struct name grouped =
+        place_in_group(g, site, word, name_printf("FIELD(uint32_t, caches, %u + CACHE_HIGH)", site->cache),
+                       name_printf("%s & active ? IRREGULAR : %u", strays.text,
+                                   (WARP_SIZE - 1) * size / access_scale_of(site->insn)));
+    if (*grouped.text)
+        text_printf(&in_line, "prefetched(%s, caches + %u, %s, %d) ?: ", site->kind.text, site->cache,
+                    grouped.text, site->in_loop);
+    else if (site->is_inline)
         text_printf(&in_line, "reach_whole_run(%s, SITE(%s), %s, %d) ?: ", site->kind.text,
                     site->arguments.text, word.text, site->in_loop);
     const struct name bytes =

@@ -41,9 +41,10 @@ enum treatment {
 /* An access that is to use what an earlier one has worked out, in the variable with that number. */
 struct shared_work {
     const struct step *step;
-    enum { SHARES_MATCH, SHARES_CHUNK_STARTS, SHARES_LOAD } kind;
+    enum { SHARES_MATCH, SHARES_CHUNK_STARTS, SHARES_CHECK, SHARES_LOAD } kind;
     uint32_t name;
     uint32_t word, cache; /* among the adjacent words of one load, and the lowest's bounds cache */
+    int32_t distance;     /* in bytes, from the load that made the check */
 };
 
 enum helper {
@@ -70,7 +71,8 @@ struct generator {
     const struct step *step;
     const uint32_t *exits_crossed; /* for each result of the step, until its last use */
     uint32_t epoch, calls, names;
-    uint32_t spare_rows; /* that the step has taken of the function's array */
+    uint64_t rows_of_parked[4]; /* by slot: those of the frame in which parked lanes may have values */
+    uint32_t spare_rows;        /* that the step has taken of the function's array */
     ARRAY(struct facts *) owed;
     ARRAY(struct shared_work) shared; /* of the segment */
 };

@@ -3,6 +3,7 @@
  * Segment N has the label `at_N`, and the mask `parked_N` if lanes may wait there. A segment of a later
  * region has only the mask. Register N, if it does not vary, is the variable `rN`. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "emu/native/generator.h"
 
@@ -101,6 +102,22 @@ static void write_ending(struct generator *g, const struct region *region, uint3
         emit_jump(g, region, index, index + 1);
 }
 
+static void find_rows_of_parked(struct generator *g, const struct region *region, uint32_t during)
+{
+    memset(g->rows_of_parked, 0, sizeof g->rows_of_parked);
+    for (size_t i = 0; i < region->masks.count && !segment_at(g, during)->is_converged; i++) {
+        const struct segment *parked = segment_at(g, region->masks.items[i]);
+        if (region->masks.items[i] <= during || !may_be_parked(parked, during))
+            continue;
+        for (size_t k = 0; k < g->plan.in_sets.count; k++) {
+            const struct value *value = g->plan.in_sets.items[k]->value;
+            if (value->pool == POOL_FRAME && value->slot < 64 * COUNT_OF(g->rows_of_parked) &&
+                set_has(parked->live, g->plan.in_sets.items[k]))
+                g->rows_of_parked[value->slot / 64] |= 1ull << value->slot % 64;
+        }
+    }
+}
+
 static void write_segment(struct generator *g, const struct region *region, uint32_t index)
 {
     const struct segment *segment = segment_at(g, index);
@@ -111,6 +128,7 @@ static void write_segment(struct generator *g, const struct region *region, uint
         if (segment->is_converged)
             emit(g, "if (UNLIKELY(active != WORD(WARP_LIVE))) LEAVE_AT(%u);\n", segment->op);
     }
+    find_rows_of_parked(g, region, index);
     write_steps(g, segment);
     write_ending(g, region, index);
     emit(g, "}\n");
@@ -131,7 +149,10 @@ static void take_parked_lanes(struct generator *g, const struct region *region, 
          parked->count);
     for (size_t i = 0; i < parked->count; i++)
         emit(g, "parked_%u = lanes[%zu];\n", parked->items[i], i);
-    emit(g, "}\n");
+    emit(g, "}\nothers = WORD(WARP_LIVE) & ~active");
+    for (size_t i = 0; i < parked->count; i++)
+        emit(g, " & ~parked_%u", parked->items[i]);
+    emit(g, ";\n");
 }
 
 /* Reads its base from the lanes that will need it, and checks that they all agree. */

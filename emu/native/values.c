@@ -186,8 +186,32 @@ struct name rows_of(struct generator *g, struct value *const *values, uint32_t c
     return rows;
 }
 
+/* Whether lanes that are parked meanwhile may hold anything in its row. */
+static bool parked_lanes_use_row(const struct generator *g, const struct value *value)
+{
+    return value->kind != VALUE_REGISTER || value->pinned ||
+           value->slot >= 64 * COUNT_OF(g->rows_of_parked) ||
+           (g->rows_of_parked[value->slot / 64] >> value->slot % 64 & 1);
+}
+
+static void store_row(struct generator *g, const struct value *value, struct name form, bool is_masked,
+                      bool only_for_others)
+{
+    if (only_for_others)
+        emit(g, "if (UNLIKELY(others)) {\n");
+    if (is_masked)
+        emit_chunks(g, "ROW(%u)[#] = in_lanes(active, #, %s, ROW(%u)[#]);\n", value->at, form.text,
+                    value->at);
+    if (only_for_others)
+        emit(g, "} else {\n");
+    if (only_for_others || !is_masked)
+        emit_chunks(g, "ROW(%u)[#] = %s;\n", value->at, form.text);
+    if (only_for_others)
+        emit(g, "}\n");
+}
+
 /* Lanes that are elsewhere keep what they have in the row. */
-static void store(struct generator *g, const struct value *value)
+static void store(struct generator *g, const struct value *value, bool is_hot)
 {
     const bool is_masked = !g->segment->is_converged && value->pool != POOL_SCRATCH;
     const struct name form = value->is_predicate ? scalar_of(g, value) : vector_of(g, value);
@@ -195,11 +219,8 @@ static void store(struct generator *g, const struct value *value)
         emit(g, "WORD(%u) ^= (WORD(%u) ^ %s) & active;\n", value->at, value->at, form.text);
     else if (value->is_predicate)
         emit(g, "WORD(%u) = %s;\n", value->at, form.text);
-    else if (is_masked)
-        emit_chunks(g, "ROW(%u)[#] = in_lanes(active, #, %s, ROW(%u)[#]);\n", value->at, form.text,
-                    value->at);
     else
-        emit_chunks(g, "ROW(%u)[#] = %s;\n", value->at, form.text);
+        store_row(g, value, form, is_masked, is_masked && is_hot && !parked_lanes_use_row(g, value));
 }
 
 void define(struct generator *g, uint32_t result, struct held forms)
@@ -217,7 +238,7 @@ void define(struct generator *g, uint32_t result, struct held forms)
     if (held->is_in_row || !exits)
         return;
     if (exits > MOST_EXITS_OWED) {
-        store(g, value);
+        store(g, value, g->step->insn->block->loop_depth || loops_to_itself(g->step->insn->block));
         held->is_in_row = true;
     } else {
         held->exits_owed = exits;
@@ -271,7 +292,7 @@ void emit_side_exit(struct generator *g, const char *format, ...)
     for (size_t i = 0; i < g->owed.count; i++) {
         struct facts *facts = g->owed.items[i];
         const struct held before = *facts->held;
-        store(g, facts->value);
+        store(g, facts->value, false);
         *facts->held = before; /* what was made here is out of scope after it */
         if (--facts->held->exits_owed)
             g->owed.items[kept++] = facts;

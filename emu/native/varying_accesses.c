@@ -2,52 +2,6 @@
  * together with the loads of adjacent words, or else by their layout. */
 #include "emu/native/access_site.h"
 
-static bool writes_to(const struct insn *insn, const struct value *value)
-{
-    for (uint32_t i = 0; i < insn->result_count; i++)
-        if (insn->results[i] == value)
-            return true;
-    return false;
-}
-
-/* Unrolled loops use one address with many offsets. Gives the next access of the segment that has the site's
- * address and size, or NULL. */
-static const struct step *next_beside(struct generator *g, const struct access_site *site,
-                                      const struct step *step)
-{
-    const struct insn *insn = site->insn;
-    struct value *const *base = &insn->sources[SOURCE_LOW];
-    if (site->word->kind == VALUE_FIXED || base[0]->kind == VALUE_FIXED || base[1]->kind == VALUE_FIXED)
-        return NULL;
-    while (step < last_step(&g->plan, g->segment) && !writes_to(step->insn, site->word) &&
-           !writes_to(step->insn, base[0]) && !writes_to(step->insn, base[1])) {
-        const struct insn *other = (++step)->insn;
-        if (other->kind == insn->kind && treatment_of_access(step) == WRITTEN_GUARDED &&
-            access_form_of(other) == site->form && other->access.size == insn->access.size &&
-            other->access.scale == insn->access.scale && varying_word_of(other) == site->word &&
-            (site->form != FORM_WIDE || other->sources[SOURCE_HIGH] == base[1]))
-            return step;
-    }
-    return NULL;
-}
-
-static const struct shared_work *work_for(const struct generator *g, const struct step *step, uint32_t kind)
-{
-    for (size_t i = 0; i < g->shared.count; i++)
-        if (g->shared.items[i].step == step && g->shared.items[i].kind == kind)
-            return &g->shared.items[i];
-    return NULL;
-}
-
-/* Gives the number of a variable that the accesses beside this one will use too. */
-static uint32_t share_work(struct generator *g, const struct access_site *site, uint32_t kind)
-{
-    const uint32_t name = ++g->names;
-    for (const struct step *step = g->step; (step = next_beside(g, site, step));)
-        ARRAY_PUSH(g->shared, (struct shared_work){.step = step, .kind = kind, .name = name});
-    return name;
-}
-
 static struct name rows_of_highs(struct generator *g, const struct access_site *site)
 {
     return site->form == FORM_WIDE ? rows_of(g, &site->insn->sources[SOURCE_HIGH], 1) : name_printf("0");
@@ -70,25 +24,26 @@ static struct name call_for_any(struct generator *g, const struct access_site *s
     return moved;
 }
 
-/* `first_try` is a call that lacks only its last argument, the rows. */
-static void access_with_first_try(struct generator *g, const struct access_site *site, struct text *first_try)
+/* Each try is a call that lacks only its last argument, the rows; or is empty. The first is in line. */
+static void access_with_tries(struct generator *g, const struct access_site *site, struct text *first_try,
+                              struct text *second_try)
 {
-    if (!site->is_inline) {
-        define_loaded(g, call_for_any(g, site, first_try->chars));
-        text_free(first_try);
-        return;
+    if (first_try->length) {
+        /* What is first made within the braces would be out of scope after them. */
+        vector_of(g, site->word);
+        vector_of(g, site->insn->sources[SOURCE_HIGH]);
+        const struct name rows = declare_rows(g, site);
+        emit(g, "if (UNLIKELY(!%s, %s))) {\n", first_try->chars, rows.text);
+        const struct name moved = call_for_any(g, site, second_try->chars);
+        if (!site->stores)
+            emit(g, "EACH_IN(k, %u * CHUNKS) %s[k] = %s[k];\n", site->words, rows.text, moved.text);
+        emit(g, "}\n");
+        define_loaded(g, rows);
+    } else {
+        define_loaded(g, call_for_any(g, site, second_try->chars));
     }
-    /* What is first made within the braces would be out of scope after them. */
-    vector_of(g, site->word);
-    vector_of(g, site->insn->sources[SOURCE_HIGH]);
-    const struct name rows = declare_rows(g, site);
-    emit(g, "if (UNLIKELY(!%s, %s))) {\n", first_try->chars, rows.text);
-    const struct name moved = call_for_any(g, site, NULL);
-    if (!site->stores)
-        emit(g, "EACH_IN(k, %u * CHUNKS) %s[k] = %s[k];\n", site->words, rows.text, moved.text);
-    emit(g, "}\n");
-    define_loaded(g, rows);
     text_free(first_try);
+    text_free(second_try);
 }
 
 static struct name array_of(struct generator *g, const struct value *value)
@@ -107,17 +62,24 @@ static void access_chunks(struct generator *g, const struct access_site *site, u
     if (!earlier) {
         const struct name words = array_of(g, site->word),
                           highs = array_of(g, site->insn->sources[SOURCE_HIGH]);
-        emit(g, "const struct chunk_starts c%u = find_chunk_starts(%s, %s, %s, %u);\n", starts,
-             site->kind.text, words.text, highs.text, stride);
+        emit(g, "const struct chunk_starts c%u = find_chunk_starts(%s, %s, %s, %u), kept%u = c%u;\n", starts,
+             site->kind.text, words.text, highs.text, stride, starts, starts);
     }
-    struct text call = {0};
-    if (site->is_inline)
-        text_printf(&call, "access_chunks(%s, SITE(%s), c%u, %u, %d", site->kind.text, site->arguments.text,
-                    starts, access_scale_of(site->insn), stride != 0);
-    else
-        text_printf(&call, "%s(%s, &c%u, %d", helper_for(g, site, CHUNKS_HELPER).text, site->arguments.text,
-                    starts, stride != 0);
-    access_with_first_try(g, site, &call);
+    const uint32_t scale = access_scale_of(site->insn);
+    const struct name grouped =
+        place_in_group(g, site, name_printf("c%u.least", starts), name_printf("c%u.high", starts),
+                       name_printf("c%u.spread", starts));
+    struct text in_line = {0}, call = {0};
+    if (*grouped.text)
+        text_printf(&in_line, "move_chunks(%s, %s, c%u, %u, %d", site->kind.text, grouped.text, starts, scale,
+                    stride != 0);
+    else if (site->is_inline)
+        text_printf(&in_line, "access_chunks(%s, SITE(%s), c%u, %u, %d", site->kind.text,
+                    site->arguments.text, starts, scale, stride != 0);
+    if (*grouped.text || !site->is_inline)
+        text_printf(&call, "%s(%s, &kept%u, %d", helper_for(g, site, CHUNKS_HELPER).text,
+                    site->arguments.text, starts, stride != 0);
+    access_with_tries(g, site, &in_line, &call);
 }
 
 /* Loads beside each other have one layout, which is matched once. */
@@ -130,14 +92,14 @@ static void load_matched(struct generator *g, const struct access_site *site)
         emit(g, "const struct match m%u = match_layout(%s, caches + %u, active, %s, %s);\n", match,
              site->kind.text, site->cache, words.text, highs.text);
     }
-    struct text call = {0};
+    struct text in_line = {0}, call = {0};
     if (site->is_inline)
-        text_printf(&call, "load_matched(%s, SITE(%s), m%u, %u", site->kind.text, site->arguments.text, match,
-                    access_scale_of(site->insn));
+        text_printf(&in_line, "load_matched(%s, SITE(%s), m%u, %u", site->kind.text, site->arguments.text,
+                    match, access_scale_of(site->insn));
     else
         text_printf(&call, "%s(%s, &m%u", helper_for(g, site, MATCHED_HELPER).text, site->arguments.text,
                     match);
-    access_with_first_try(g, site, &call);
+    access_with_tries(g, site, &in_line, &call);
 }
 
 static uint32_t cache_of(const struct generator *g, const struct step *step)
@@ -160,10 +122,7 @@ static void find_adjacent(struct generator *g, const struct access_site *site, c
         const struct insn *other = step->insn;
         const uint64_t distance = other->access.offset - insn->access.offset + 4ull * (MOST_ADJACENT - 1);
         if (distance % 4 == 0 && distance / 4 < 2 * MOST_ADJACENT - 1 && !around[distance / 4] &&
-            !work_for(g, step, SHARES_LOAD) && other->sources[SOURCE_LOW] == insn->sources[SOURCE_LOW] &&
-            other->sources[SOURCE_HIGH] == insn->sources[SOURCE_HIGH] &&
-            other->access.signed_index == insn->access.signed_index &&
-            other->access.cannot_race == insn->access.cannot_race)
+            !work_for(g, step, SHARES_LOAD) && has_same_base(other, insn))
             around[distance / 4] = step;
     }
 }
@@ -184,7 +143,8 @@ static bool load_adjacent(struct generator *g, const struct access_site *site)
             return false;
         const uint32_t name = ++g->names, cache = cache_of(g, around[first]);
         for (uint32_t i = first; i < end; i++)
-            ARRAY_PUSH(g->shared, (struct shared_work){around[i], SHARES_LOAD, name, i - first, cache});
+            ARRAY_PUSH(g->shared,
+                       (struct shared_work){around[i], SHARES_LOAD, name, .word = i - first, .cache = cache});
         const struct name words = rows_of(g, &site->word, 1), highs = rows_of_highs(g, site);
         emit(g, "struct adjacent_words a%u;\n", name);
         text_printf(&refusal, "!%s(warp, caches + %u, 0, active, caches + %u, %u, %s, %s, &a%u) || ",

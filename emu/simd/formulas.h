@@ -185,9 +185,9 @@ INLINE f32v fma_f32(f32v a, f32v b, f32v c)
         terms[half] = to_doubles(c, half);
         sums[half] = products[half] + terms[half];
     }
-    const u32v low = (u32v)__builtin_ia32_shufps((f32v)sums[0], (f32v)sums[1], 0x88),
-               high = (u32v)__builtin_ia32_shufps((f32v)sums[0], (f32v)sums[1], 0xdd);
-    const u32v is_subnormal = is_below((high << 1) - 1, splat((1023u - 126) << 21));
+    const f32v rounded = to_singles(sums[0], sums[1]);
+    const u32v low = (u32v)__builtin_ia32_shufps((f32v)sums[0], (f32v)sums[1], 0x88);
+    const u32v is_subnormal = (u32v)(((u32v)rounded & 0x7f000000) == 0); /* or nearly */
     if (!LIKELY(!any_is_set((u32v)(low << 3 == SIGN) | is_subnormal))) {
         u32v inexact = {0};
         UNROLLED for (uint32_t half = 0; half < 2; half++) inexact |=
@@ -196,7 +196,7 @@ INLINE f32v fma_f32(f32v a, f32v b, f32v c)
         if (!LIKELY(!any_is_set(inexact)))
             return careful_fma(a, b, c);
     }
-    return to_singles(sums[0], sums[1]);
+    return rounded;
 }
 #endif
 

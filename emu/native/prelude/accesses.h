@@ -29,6 +29,14 @@ struct site {
 #define KIND(...) ((struct access_kind){__VA_ARGS__})
 #define SITE(...) ((struct site){__VA_ARGS__})
 
+/* So that the compiler drops its caller's test. */
+INLINE uint8_t *not_null(uint8_t *bytes)
+{
+    if (!bytes)
+        __builtin_unreachable();
+    return bytes;
+}
+
 INLINE bool is_unfreed(struct access_kind kind, const uint8_t *cache)
 {
     return kind.form == FORM_SHARED || *CACHE(const volatile uint64_t *, KEY);
@@ -133,9 +141,7 @@ INLINE uint8_t *reach_element(struct access_kind kind, struct site site, uint32_
                  (kind.form == FORM_WIDE && high != CACHE(uint32_t, HIGH)) || !is_unfreed(kind, cache) ||
                  !tools_allow_run(kind, site, bytes, 0)))
         return 0;
-    if (!bytes)
-        __builtin_unreachable();
-    return bytes;
+    return not_null(bytes);
 }
 
 /* Far enough ahead to hide memory's latency when warp after warp streams through an array, or when one
@@ -166,10 +172,55 @@ INLINE uint8_t *reach_whole_run(struct access_kind kind, struct site site, uint3
     if (UNLIKELY(step >= CACHE(uint32_t, RUN_STEPS)) || UNLIKELY(step & misalignment(kind)) ||
         UNLIKELY(!is_unfreed(kind, cache)) || UNLIKELY(!tools_allow_run(kind, site, bytes, kind.size)))
         return 0;
-    if (!bytes)
-        __builtin_unreachable();
     prefetch_run(kind, cache, bytes, in_loop);
-    return bytes;
+    return not_null(bytes);
+}
+
+/* One check for several loads of one address with different offsets, none of which has an event. */
+
+#define IRREGULAR (1ull << 32) /* a spread that no check allows */
+
+#if FOLLOWS_VALUES
+OUT_OF_LINE bool range_is_defined(struct marks *marks, const uint8_t *from, const uint8_t *end)
+{
+    enum { WORTH_LOOKING_UP = 8 << 10 };
+    if (!marks->chunks)
+        marks_advance_in_block(marks);
+    return marks_all_defined_below(marks, end) ||
+           (end - from <= WORTH_LOOKING_UP && marks_look_up(marks, from, end - from));
+}
+#endif
+
+/* The cache is the first load's, and the others reach so many bytes below and above that. Gives where `word`
+ * leads for the first; or NULL, if they are to be checked one by one. */
+INLINE uint8_t *reach_group(struct access_kind kind, uint8_t *cache, uint32_t word, uint32_t high,
+                            uint64_t spread, uint32_t scale, uint32_t below, uint32_t above)
+{
+    const uint32_t step = word - CACHE(uint32_t, LOWEST);
+    uint8_t *const bytes = CACHE(uint8_t *, ORIGIN) + (size_t)step * scale;
+    if (UNLIKELY(step < (below + scale - 1) / scale) ||
+        UNLIKELY(step + spread + (above + scale - 1) / scale >= CACHE(uint32_t, STEPS)) ||
+        UNLIKELY(step & misalignment(kind)) ||
+        UNLIKELY(kind.form == FORM_WIDE && high != CACHE(uint32_t, HIGH)) ||
+        UNLIKELY(!is_unfreed(kind, cache)))
+        return 0;
+#if FOLLOWS_VALUES
+    struct marks *marks = CACHE(struct marks *, MARKS);
+    const uint8_t *end = bytes + spread * scale + above + kind.size;
+    if (UNLIKELY(marks && !marks_all_defined_below(marks, end)) &&
+        !range_is_defined(marks, bytes - below, end))
+        return 0;
+#endif
+    return not_null(bytes);
+}
+
+#define IN_GROUP(group, distance) (LIKELY(group) ? not_null((group) + (distance)) : 0)
+
+INLINE uint8_t *prefetched(struct access_kind kind, uint8_t *cache, uint8_t *run, bool in_loop)
+{
+    if (run)
+        prefetch_run(kind, cache, run, in_loop);
+    return run;
 }
 
 /* Elements as they lie in memory, and the rows that hold their words. */

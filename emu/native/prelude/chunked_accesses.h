@@ -1,12 +1,10 @@
 /* Loads and stores in which the lanes of each chunk have one element, or consecutive ones. That is so in a
  * tile whose rows are shorter than a warp. None of these has an event. */
 
-#define IRREGULAR (1ull << 32)
-
 struct chunk_starts {
-    uint32_t least, above_least[CHUNKS]; /* the words of the chunks' first lanes */
-    uint32_t high;
-    uint64_t spread; /* from the least word of any lane to the greatest; or IRREGULAR */
+    uint32_t least, high;
+    size_t above_least[CHUNKS]; /* with `least`, the words of the chunks' first lanes */
+    uint64_t spread;            /* from the least word of any lane to the greatest; or IRREGULAR */
 };
 
 /* Looks at idle lanes too. */
@@ -21,12 +19,12 @@ INLINE struct chunk_starts find_chunk_starts(struct access_kind kind, const u32v
             wrong |= highs[i] ^ starts.high;
         starts.least = words[i][0] < starts.least ? words[i][0] : starts.least;
     }
-    uint32_t greatest = 0, all_bits = 0;
+    size_t greatest = 0, all_bits = 0;
     EACH_CHUNK (i) {
         all_bits |= starts.above_least[i] = words[i][0] - starts.least;
         greatest = starts.above_least[i] > greatest ? starts.above_least[i] : greatest;
     }
-    const bool is_regular = !lanes_differing(wrong, splat(0), 0) & !(all_bits & misalignment(kind));
+    const bool is_regular = !any_bit(wrong) & !(all_bits & misalignment(kind));
     starts.spread = is_regular ? (uint64_t)greatest + (CHUNK_LANES - 1) * stride : IRREGULAR;
     return starts;
 }
@@ -38,7 +36,7 @@ OUT_OF_LINE bool follow_chunks(struct marks *marks, const uint8_t *bytes, struct
     if (!stores && !marks->chunks)
         marks_advance_in_block(marks);
     for (uint32_t i = 0; i < CHUNKS; i++) {
-        const uint8_t *chunk = bytes + (size_t)starts.above_least[i] * scale;
+        const uint8_t *chunk = bytes + starts.above_least[i] * scale;
         if (stores)
             marks_set(marks, chunk, size);
         else if (!marks_look_up(marks, chunk, size))
@@ -48,7 +46,30 @@ OUT_OF_LINE bool follow_chunks(struct marks *marks, const uint8_t *bytes, struct
 }
 #endif
 
-/* `are_runs` says which of the two it is. False if the lanes are to go one by one. */
+/* `bytes` is where the least word leads; false if that is NULL. `are_runs` says which of the two it is. */
+INLINE bool move_chunks(struct access_kind kind, uint8_t *bytes, struct chunk_starts starts, uint32_t scale,
+                        bool are_runs, u32v *rows)
+{
+    if (!bytes)
+        return false;
+    EACH_CHUNK (i) {
+        enum { DISTANCE = 256 };
+        uint8_t *const chunk = bytes + starts.above_least[i] * scale;
+        if (kind.form != FORM_SHARED && are_runs && i % (16 / CHUNK_LANES) == 0)
+            __builtin_prefetch(chunk + DISTANCE);
+        if (kind.stores)
+            write_chunk(chunk, rows, kind.size, i);
+        else if (are_runs)
+            read_chunk(rows, chunk, kind.size, i);
+        else
+            EACH_IN (word, (kind.size + 3) / 4)
+                rows[word * CHUNKS + i] = splat(kind.size < 4 ? read_element(chunk, kind.size)[0]
+                                                              : ((const uint32_t *)chunk)[word]);
+    }
+    return true;
+}
+
+/* False if the lanes are to go one by one. */
 INLINE bool access_chunks(struct access_kind kind, struct site site, struct chunk_starts starts,
                           uint32_t scale, bool are_runs, u32v *rows)
 {
@@ -67,21 +88,7 @@ INLINE bool access_chunks(struct access_kind kind, struct site site, struct chun
         return false;
 #endif
     note_access(kind, site);
-    EACH_CHUNK (i) {
-        enum { DISTANCE = 256 };
-        uint8_t *const chunk = bytes + (size_t)starts.above_least[i] * scale;
-        if (kind.form != FORM_SHARED && are_runs && i % (16 / CHUNK_LANES) == 0)
-            __builtin_prefetch(chunk + DISTANCE);
-        if (kind.stores)
-            write_chunk(chunk, rows, kind.size, i);
-        else if (are_runs)
-            read_chunk(rows, chunk, kind.size, i);
-        else
-            EACH_IN (word, (kind.size + 3) / 4)
-                rows[word * CHUNKS + i] = splat(kind.size < 4 ? read_element(chunk, kind.size)[0]
-                                                              : ((const uint32_t *)chunk)[word]);
-    }
-    return true;
+    return move_chunks(kind, not_null(bytes), starts, scale, are_runs, rows);
 }
 
 /* For large kernels. */

@@ -404,17 +404,30 @@ INLINE u64v multiply_low_halves(u64v a, u64v b, bool is_signed)
 }
 
 /* A NaN result is the first NaN operand, quietened, or else the default one. */
-INLINE f64v with_first_nan(f64v result, f64v a, f64v b, f64v c)
+OUT_OF_LINE __attribute__((const)) f64v first_nan(f64v result, f64v a, f64v b, f64v c)
 {
     u32v nan = (u32v)((u64v){0} + 0xfff8000000000000u);
     nan = where((u32v)(a != a), (u32v)a, where((u32v)(b != b), (u32v)b, where((u32v)(c != c), (u32v)c, nan)));
     return (f64v)where((u32v)(result != result), (u32v)((u64v)nan | 1ull << 51), (u32v)result);
 }
 
+INLINE f64v with_first_nan(f64v result, f64v a, f64v b, f64v c)
+{
+    return UNLIKELY(__builtin_isunordered(result[0], result[1])) ? first_nan(result, a, b, c) : result;
+}
+
+#ifdef __SSE2__
+/* Given the operands in PTX's order, x86 picks the same NaN. */
+INLINE f64v add_f64(f64v a, f64v b) { return SSE_2("addpd", a, b); }
+INLINE f64v subtract_f64(f64v a, f64v b) { return SSE_2("subpd", a, b); }
+INLINE f64v multiply_f64(f64v a, f64v b) { return SSE_2("mulpd", a, b); }
+INLINE f64v divide_f64(f64v a, f64v b) { return SSE_2("divpd", a, b); }
+#else
 INLINE f64v add_f64(f64v a, f64v b) { return with_first_nan(a + b, a, b, b); }
 INLINE f64v subtract_f64(f64v a, f64v b) { return with_first_nan(a - b, a, b, b); }
 INLINE f64v multiply_f64(f64v a, f64v b) { return with_first_nan(a * b, a, b, b); }
 INLINE f64v divide_f64(f64v a, f64v b) { return with_first_nan(a / b, a, b, b); }
+#endif
 INLINE f64v sqrt_f64(f64v a) { return with_first_nan(roots(a), a, a, a); }
 INLINE f64v fma_f64(f64v a, f64v b, f64v c) { return with_first_nan(fused(a, b, c), a, b, c); }
 
@@ -460,7 +473,17 @@ INLINE uint32_t lanes_differing(u32v a, u32v b, uint32_t chunk)
 #if CHUNK_LANES == 16
     return UNSIGNED_LANES(a, X86_DIFFERENT, b, chunk);
 #else
-    return lanes_where((u32v)(a != b), chunk);
+    return lanes_where((u32v)(a == b), chunk) ^ CHUNK_MASK << CHUNK_LANES * chunk;
+#endif
+}
+
+INLINE bool any_bit(u32v a)
+{
+#if CHUNK_LANES == 8
+    typedef long long quads __attribute__((vector_size(32)));
+    return !__builtin_ia32_ptestz256((quads)a, (quads)a);
+#else
+    return lanes_differing(a, splat(0), 0);
 #endif
 }
 

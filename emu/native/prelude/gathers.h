@@ -179,9 +179,7 @@ INLINE uint8_t *reach_layout(struct access_kind kind, struct site site, struct m
                      ? !tools_allow_run(kind, site, bytes - first_lane(layout->key.lanes) * stride, stride)
                      : !tools_allow_lanes(kind, site, bytes, layout->offsets, 0, layout->last_step * scale)))
         return 0;
-    if (!bytes)
-        __builtin_unreachable();
-    return bytes;
+    return not_null(bytes);
 }
 
 /* The lanes of each chunk are within one window, which is two chunks of memory, or within two in a row. */
@@ -272,19 +270,25 @@ INLINE bool find_steps(struct access_kind kind, struct site site, const u32v *wo
                        union offsets *steps)
 {
     uint8_t *const cache = site.cache;
-    const uint32_t first = ((const uint32_t *)words)[first_lane(site.lanes)];
-    u32v greatest = {0}, wrong = {0};
+    u32v own[CHUNKS], own_highs[CHUNKS], greatest = {0}, wrong = {0};
     EACH_CHUNK (i) {
-        const u32v step = steps->chunks[i] =
-            in_lanes(site.lanes, i, words[i], splat(first)) - CACHE(uint32_t, LOWEST);
+        own[i] = words[i];
+        own_highs[i] = kind.form == FORM_WIDE ? highs[i] ^ CACHE(uint32_t, HIGH) : splat(0);
+    }
+    if (site.lanes != ALL_LANES) {
+        const uint32_t first = ((const uint32_t *)words)[first_lane(site.lanes)];
+        EACH_CHUNK (i) {
+            own[i] = in_lanes(site.lanes, i, own[i], splat(first));
+            own_highs[i] = in_lanes(site.lanes, i, own_highs[i], splat(0));
+        }
+    }
+    EACH_CHUNK (i) {
+        const u32v step = steps->chunks[i] = own[i] - CACHE(uint32_t, LOWEST);
         greatest = i ? max_unsigned(greatest, step) : step;
-        wrong |= step & misalignment(kind);
-        if (kind.form == FORM_WIDE)
-            wrong |= in_lanes(site.lanes, i, highs[i] ^ CACHE(uint32_t, HIGH), splat(0));
+        wrong |= (step & misalignment(kind)) | (kind.form == FORM_WIDE ? own_highs[i] : splat(0));
     }
     const u32v last = splat(CACHE(uint32_t, STEPS) - 1);
-    return CACHE(uint32_t, STEPS) &&
-           !lanes_differing((max_unsigned(greatest, last) ^ last) | wrong, splat(0), 0) &&
+    return CACHE(uint32_t, STEPS) && !any_bit((max_unsigned(greatest, last) ^ last) | wrong) &&
            is_unfreed(kind, cache);
 }
 
@@ -381,10 +385,10 @@ INLINE bool add_in_shared(struct access_kind kind, struct site site, const u32v 
     /* The words are in memory already, and so sooner to hand than the offsets. */
     uint8_t *const base = origin - CACHE(uint32_t, LOWEST);
     const uint32_t *word = (const uint32_t *)words, *term = (const uint32_t *)terms;
-    uint32_t other_terms = 0;
+    u32v other_terms = {0};
     EACH_CHUNK (i)
-        other_terms |= lanes_differing(terms[i], splat(*term), i);
-    if (site.lanes == ALL_LANES && !other_terms) {
+        other_terms |= terms[i] ^ *term;
+    if (site.lanes == ALL_LANES && !any_bit(other_terms)) {
         const uint32_t same = *term;
         _Pragma("GCC unroll 32") for (uint32_t lane = 0; lane < 32; lane++)
             FIELD(uint32_t, base, word[lane]) += same;

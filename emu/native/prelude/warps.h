@@ -70,9 +70,10 @@ INLINE uint32_t lanes_off_line(const u32v *row, uint32_t base, uint32_t stride, 
 
 #define REGION(name) static const struct op *name(uint8_t *warp, const uint8_t *ops, uint32_t number)
 
-/* `spare` is for the operands of functions that take rows. */
+/* `others` are the live lanes that are in none of its masks. `spare` is for the operands of functions that
+ * take rows. */
 #define REGION_VARIABLES(spare_rows)                                    \
     uint8_t *const caches = FIELD(uint8_t *, warp, WARP_BOUNDS_CACHES); \
-    uint32_t active = WORD(WARP_ACTIVE), wrong = 0;                     \
+    uint32_t active = WORD(WARP_ACTIVE), others = 0, wrong = 0;         \
     const struct op *next;                                              \
     u32v spare[spare_rows * CHUNKS]
