@@ -187,98 +187,131 @@ static void check_visibility_of_writes(struct access_check *c, uint32_t lanes)
 
 /* Words in their usual states, which need no rules for pairs */
 
-static inline bool precedes_quickly(struct access_check *c, const struct record_bounds *bounds,
-                                    record earlier, record own)
+#define INLINE static inline __attribute__((always_inline))
+
+struct word_cells {
+    record *write, *read, *spare;
+};
+
+INLINE bool precedes_quickly(struct access_check *c, const struct record_bounds *bounds, record earlier,
+                             record own)
 {
     return earlier == c->precedes_warp || surely_precedes(bounds, earlier, own) ||
            precedes_whole_warp(c, earlier);
 }
 
-static inline bool is_whole_and_precedes(struct access_check *c, const struct record_bounds *bounds,
-                                         record write, record own)
+INLINE bool is_whole_and_precedes(struct access_check *c, const struct record_bounds *bounds, record write,
+                                  record own)
 {
     return write < bounds->ordered_before ||
            (!(~write & RECORD_BYTES) && precedes_quickly(c, bounds, write, own));
 }
 
-static inline bool read_quickly(struct access_check *c, const struct record_bounds *bounds, uint64_t word,
-                                record own)
+INLINE bool read_quickly(struct access_check *c, const struct record_bounds *bounds, struct word_cells word,
+                         record own)
 {
-    if (!is_whole_and_precedes(c, bounds, c->cells.planes[PLANE_WRITE][word], own))
+    if (!is_whole_and_precedes(c, bounds, *word.write, own))
         return false;
-    record *read = &c->cells.planes[PLANE_READ][word], *spare = &c->cells.planes[PLANE_SPARE][word];
-    if (surely_precedes(bounds, *read, own) || epoch_of(*read) < c->relevant_from)
-        *read = own;
-    else if ((*read & ~RECORD_ASYNCHRONOUS) >= bounds->begun && !is_live_write(bounds, *spare))
-        *spare = own;
+    if (surely_precedes(bounds, *word.read, own) || epoch_of(*word.read) < c->relevant_from)
+        *word.read = own;
+    else if ((*word.read & ~RECORD_ASYNCHRONOUS) >= bounds->begun && !is_live_write(bounds, *word.spare))
+        *word.spare = own;
     else
         return false;
     return true;
 }
 
-static inline bool write_quickly(struct access_check *c, const struct record_bounds *bounds, uint64_t word,
-                                 record own)
+INLINE bool write_quickly(struct access_check *c, const struct record_bounds *bounds, struct word_cells word,
+                          record own)
 {
-    record *write = &c->cells.planes[PLANE_WRITE][word], *read = &c->cells.planes[PLANE_READ][word],
-           *spare = &c->cells.planes[PLANE_SPARE][word];
-    if (!is_whole_and_precedes(c, bounds, *write, own) ||
-        ((*write & RECORD_SETTLED) && *write >= bounds->ordered_before))
+    if (!is_whole_and_precedes(c, bounds, *word.write, own) ||
+        ((*word.write & RECORD_SETTLED) && *word.write >= bounds->ordered_before))
         return false;
-    if (*read | *spare) {
-        if (!precedes_quickly(c, bounds, *read, own) || !precedes_quickly(c, bounds, *spare, own))
+    if (*word.read | *word.spare) {
+        if (!precedes_quickly(c, bounds, *word.read, own) || !precedes_quickly(c, bounds, *word.spare, own))
             return false;
-        *read = *spare = 0;
+        *word.read = *word.spare = 0;
     }
-    *write = own;
+    *word.write = own;
     return true;
 }
 
-static inline bool write_strongly_quickly(struct access_check *c, const struct record_bounds *bounds,
-                                          uint64_t word, record own)
+/* Atomics of one block cannot race, whatever their scope, and nor can those of a device's scope. One from
+ * another instruction may be a flag, though, whose reader learns of its payload. */
+INLINE bool are_atomics_in_scope(const struct access_check *c, const struct record_bounds *bounds,
+                                 record earlier, record own)
 {
-    record *write = &c->cells.planes[PLANE_WRITE][word];
-    const record read = c->cells.planes[PLANE_READ][word], spare = c->cells.planes[PLANE_SPARE][word];
-    /* Atomics of one block from one instruction cannot race, whatever their scope. */
-    const bool alike = c->access->intent == INTENT_ATOMIC &&
-                       !((*write ^ own) & (RECORD_SITE | RECORD_BYTES)) &&
-                       *write - bounds->since < bounds->own_span;
-    if (!(alike || *write < bounds->ordered_before) || !surely_precedes(bounds, read, own) ||
-        !surely_precedes(bounds, spare, own))
+    if (c->access->intent != INTENT_ATOMIC || (~earlier & RECORD_BYTES))
         return false;
-    *write = own;
+    const bool is_of_own_block = earlier - bounds->since < bounds->own_span;
+    if (is_of_own_block && !((earlier ^ own) & RECORD_SITE))
+        return true;
+    if (c->launch->sites->flow.has_volatile_payloads || !(is_of_own_block || is_of_own_launch(c, earlier)))
+        return false;
+    const struct site *other = site_in(c->launch->sites, earlier);
+    return is_of_own_block ? other->is.intent == INTENT_ATOMIC && other->is.scope
+                           : is_device_atomic(other) && is_device_atomic(c->site);
+}
+
+INLINE bool write_strongly_quickly(struct access_check *c, const struct record_bounds *bounds,
+                                   struct word_cells word, record own)
+{
+    if (!(*word.write < bounds->ordered_before || are_atomics_in_scope(c, bounds, *word.write, own)) ||
+        !surely_precedes(bounds, *word.read, own) || !surely_precedes(bounds, *word.spare, own))
+        return false;
+    *word.write = own;
     return true;
 }
 
 enum quick_way { QUICK_READ, QUICK_WRITE, QUICK_STRONG_WRITE };
 
-static inline __attribute__((always_inline)) void check_words(struct access_check *c, uint32_t lanes,
-                                                              enum quick_way way)
+/* With `are_single`, each lane has one word, which is within the cells. */
+INLINE void check_words(struct access_check *c, uint32_t lanes, enum quick_way way, bool are_single)
 {
+    /* A store to a cell could change any of these, as far as the compiler knows. */
     const struct record_bounds bounds = c->bounds;
     const record first = c->first | RECORD_BYTES;
+    const uint32_t *const offsets = c->access->offsets;
+    const uint64_t base = c->access->base - (uint64_t)c->start, stride = c->access->stride;
+    struct cells cells = c->cells;
     EACH_LANE (lane, lanes) {
         const record own = record_of_lane(first, lane);
-        const struct byte_range bytes = bytes_of_lane(c, lane);
-        for (uint64_t word = bytes.from / WORD_BYTES; word < bytes.to / WORD_BYTES; word++) {
-            if (way == QUICK_READ    ? read_quickly(c, &bounds, word, own)
-                : way == QUICK_WRITE ? write_quickly(c, &bounds, word, own)
-                                     : write_strongly_quickly(c, &bounds, word, own))
+        const uint64_t from = base + (offsets ? offsets[lane] : lane * stride);
+        const struct byte_range bytes =
+            are_single ? (struct byte_range){.from = from} : bytes_of_lane(c, lane);
+        for (uint64_t word = bytes.from / WORD_BYTES, end = are_single ? word + 1 : bytes.to / WORD_BYTES;
+             word < end; word++) {
+            const struct word_cells own_cells = {&cells.planes[PLANE_WRITE][word],
+                                                 &cells.planes[PLANE_READ][word],
+                                                 &cells.planes[PLANE_SPARE][word]};
+            if (way == QUICK_READ    ? read_quickly(c, &bounds, own_cells, own)
+                : way == QUICK_WRITE ? write_quickly(c, &bounds, own_cells, own)
+                                     : write_strongly_quickly(c, &bounds, own_cells, own))
                 continue;
             check_word(c, lane, word, RECORD_BYTES);
             if (c->stop)
                 return;
+            cells = c->cells;
         }
     }
+}
+
+INLINE void check_words_by_size(struct access_check *c, uint32_t lanes, enum quick_way way)
+{
+    if (c->access->size == WORD_BYTES)
+        check_words(c, lanes, way, true);
+    else
+        check_words(c, lanes, way, false);
 }
 
 static void check_whole_words(struct access_check *c, uint32_t lanes)
 {
     if (!(c->first & RECORD_WRITES))
-        check_words(c, lanes, QUICK_READ);
+        check_words_by_size(c, lanes, QUICK_READ);
     else if (c->site->is.scope)
-        check_words(c, lanes, QUICK_STRONG_WRITE);
+        check_words_by_size(c, lanes, QUICK_STRONG_WRITE);
     else
-        check_words(c, lanes, QUICK_WRITE);
+        check_words_by_size(c, lanes, QUICK_WRITE);
 }
 
 static bool are_all_below(const record *records, uint64_t count, record bound)

@@ -130,6 +130,17 @@ static inline bool surely_precedes(const struct record_bounds *bounds, record ea
                                                                   : bounds->block_span);
 }
 
+static inline bool is_of_own_launch(const struct access_check *c, record earlier)
+{
+    return (earlier & ~RECORD_ASYNCHRONOUS) >= c->bounds.begun &&
+           range_at(&c->launch->races->history, epoch_of(earlier))->launch == c->launch->record;
+}
+
+static inline bool is_device_atomic(const struct site *site)
+{
+    return site->is.intent == INTENT_ATOMIC && site->is.scope >= PTX_GPU;
+}
+
 /* Lanes that read or atomically update one place with the same clocks get the same verdict, and a word keeps
  * only two of them. So the first and the last stand for all. */
 static inline uint32_t representative_lanes(const struct access_check *c, uint32_t lanes)

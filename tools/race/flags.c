@@ -139,9 +139,31 @@ static void for_each_address(struct flags *const levels[LEVELS], const struct la
     }
 }
 
+static bool has_something_to_release(const struct lane_group *group, const struct insn *insn)
+{
+    struct clock *fenced = NULL;
+    for (uint32_t level = 0; level < LEVELS && !fenced; level++)
+        order_gather(&fenced, group, SLOT_FENCED + level);
+    const bool has_fenced = fenced != NULL;
+    clock_clear(&fenced);
+    return has_fenced || orders_as(insn, PTX_RELEASE);
+}
+
+static bool has_any_flag(struct flags *const levels[LEVELS])
+{
+    for (uint32_t level = 0; level < LEVELS; level++)
+        if (levels[level] && levels[level]->all.count)
+            return true;
+    return false;
+}
+
 void flags_note_access(struct flags *const levels[LEVELS], const struct lane_group *group,
                        const struct located_access *access)
 {
+    /* Most atomics are no part of the kernel's synchronisation. */
+    if (!has_any_flag(levels) &&
+        (access->intent == INTENT_READ || !has_something_to_release(group, access->op->insn)))
+        return;
     /* Writes come first, since a lane's atomic may see any other's. A reduction acquires nothing. */
     if (access->intent != INTENT_READ)
         for_each_address(levels, group, access, release);

@@ -177,8 +177,24 @@ static void await_store(struct access_check *c)
     c->stop = STOP_NONE;
 }
 
+/* Scattered lanes would wait for their lines and cells in turn. No lock is needed to get an address wrong. */
+static __attribute__((noinline, no_sanitize("thread"))) void
+prefetch_cells(const struct located_access *access, struct shadow *shadow)
+{
+    EACH_LANE (lane, access->lanes) {
+        const uint64_t at = address_of_lane(access, lane) - shadow->origin;
+        const struct line *lines = chunk_at(shadow, at / LINE_BYTES)->lines;
+        const uintptr_t writes = lines ? (uintptr_t)lines[at / LINE_BYTES % CHUNK_LINES].writes : 0;
+        __builtin_prefetch((const void *)(writes + at % LINE_BYTES / WORD_BYTES * sizeof(record)), 1);
+    }
+}
+
 static void check_lines(struct access_check *c, struct shadow *shadow)
 {
+    enum { FAR_APART = 64 << 10 };
+    if (c->access->offsets && c->access->end - c->access->lowest > FAR_APART &&
+        count_lanes(first_run(c->access, c->access->lanes)) == 1)
+        prefetch_cells(c->access, shadow);
     for (uint32_t rest = c->access->lanes; rest && !c->stop;) {
         const uint32_t run = first_run(c->access, rest);
         check_run(c, shadow, run);

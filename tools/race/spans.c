@@ -31,17 +31,6 @@ static bool precedes_by_clocks(struct access_check *c, const struct overlap *o)
     return true;
 }
 
-static bool is_of_own_launch(const struct access_check *c, record earlier)
-{
-    return (earlier & ~RECORD_ASYNCHRONOUS) >= c->bounds.begun &&
-           range_at(&c->launch->races->history, epoch_of(earlier))->launch == c->launch->record;
-}
-
-static bool is_device_atomic(const struct site *site)
-{
-    return site->is.intent == INTENT_ATOMIC && site->is.scope >= PTX_GPU;
-}
-
 enum span_verdict {
     SPAN_KEPT,
     SPAN_REPLACED,
