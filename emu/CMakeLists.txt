@@ -23,7 +23,7 @@ endif()
 
 # Generated code starts with these headers. They go into the library as bytes, so that it needs no files.
 set(prelude_headers native/prelude/chunks.h isa/scalar/approximations.h simd/half_mode.h simd/formulas.h memory/marks.h
-  native/interface.h native/prelude/operations.h native/prelude/warps.h native/prelude/accesses.h native/prelude/gathers.h
+  native/interface.h native/prelude/operations.h native/prelude/warps.h native/prelude/turns.h native/prelude/accesses.h native/prelude/gathers.h
   native/prelude/chunked_accesses.h native/prelude/adjacent_loads.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${prelude_headers})
 set(prelude "")

@@ -96,7 +96,11 @@ static struct name lanes_in_other_4_gib(struct generator *g, const struct access
 {
     if (site->form != FORM_WIDE)
         return name_printf("0");
-    const struct name high = vector_of(g, site->insn->sources[SOURCE_HIGH]);
+    const struct value *highs = site->insn->sources[SOURCE_HIGH];
+    if (is_uniform(shape_of(&g->plan, highs)))
+        return new_scalar(g, "uint32_t", "-(%s != FIELD(uint32_t, caches, %u + CACHE_HIGH))",
+                          scalar_of(g, highs).text, site->cache);
+    const struct name high = vector_of(g, highs);
     return lanes_by(g, "lanes_differing(%s, splat(FIELD(uint32_t, caches, %u + CACHE_HIGH)), #)", high.text,
                     site->cache);
 }

@@ -41,7 +41,7 @@ enum treatment treatment_of_pure(struct generator *g, const struct insn *insn)
     const struct native_form *form = form_of(g, insn);
     if (!form || !(form->vector || form->gives == GIVES_BITS || gives_uniform(g, insn)))
         return WRITTEN_AS_CALL;
-    return form->unless ? WRITTEN_GUARDED : WRITTEN_INLINE;
+    return form->unless || assumes_no_wrap(&g->plan, insn) ? WRITTEN_GUARDED : WRITTEN_INLINE;
 }
 
 /* Expressions */
@@ -173,12 +173,31 @@ static void write_half(struct generator *g, const struct insn *insn, struct name
     define_vector(g, 0, forms);
 }
 
+/* Leaves if a source wraps, as the instruction takes it, or if the low word of the result does. */
+static void check_no_wrap(struct generator *g, const struct insn *insn, struct name result, struct shape low)
+{
+    struct text wraps = {0};
+    text_printf(&wraps, "wraps(%s, %u, false)", word_of(result, 0).text, low.stride);
+    for (uint32_t operand = 0, i = 0; i < insn->source_count; operand++) {
+        const bool is_wide = insn->wide_operands >> operand & 1;
+        const uint32_t stride = shape_of(&g->plan, insn->sources[i]).stride;
+        if (stride)
+            text_printf(&wraps, " || wraps(%s, %u, %d)", scalar_of(g, insn->sources[i]).text, stride,
+                        !is_wide && is_signed(insn->ptx.type));
+        i += 1 + is_wide;
+    }
+    emit_side_exit(g, "%s", wraps.chars);
+    text_free(&wraps);
+}
+
 static void write_words(struct generator *g, const struct insn *insn, const struct native_form *form)
 {
     struct held words[2] = {0};
     const struct shape low = shape_of_result(&g->plan, insn, 0);
     const struct name scalar =
         form->scalar && !low.varies ? evaluate(g, insn, form->scalar, AS_SCALARS) : (struct name){0};
+    if (assumes_no_wrap(&g->plan, insn))
+        check_no_wrap(g, insn, scalar, low);
     for (uint32_t word = 0; word < insn->result_count; word++) {
         const struct shape shape = shape_of_result(&g->plan, insn, word);
         if (*scalar.text && !shape.varies)
@@ -262,24 +281,32 @@ static struct name compare_into_bits(struct generator *g, const struct insn *ins
                     b.text);
 }
 
-/* Of a word that rises with the lane and one that is uniform. False if they are not such. */
+/* Of an integer that rises with the lane and one that is uniform. False if they are not such. */
 static bool compare_with_line(struct generator *g, const struct insn *insn, struct held *truth)
 {
     enum { ORDERED = PTX_LESS | PTX_EQUAL | PTX_GREATER };
-    if (insn->wide_operands || ptx_type_class(insn->ptx.type) == PTX_FLOAT)
-        return false;
+    const bool is_wide = insn->wide_operands, has_sign = is_signed(insn->ptx.type);
     const uint32_t side = is_uniform(shape_of(&g->plan, insn->sources[0]));
-    const struct value *line = insn->sources[side], *bound = insn->sources[1 - side];
-    const struct shape shape = shape_of(&g->plan, line);
-    if (shape.varies || !shape.stride || shape.stride > UINT32_MAX / WARP_SIZE ||
-        !is_uniform(shape_of(&g->plan, bound)))
+    struct value *const *line = operand_of(insn, side), *const *bound = operand_of(insn, 1 - side);
+    const struct shape shape = shape_of(&g->plan, line[0]);
+    if (ptx_type_class(insn->ptx.type) == PTX_FLOAT || shape.varies || !shape.stride ||
+        shape.stride > UINT32_MAX / WARP_SIZE || !is_uniform(shape_of(&g->plan, bound[0])) ||
+        (is_wide && !(is_uniform(shape_of(&g->plan, line[1])) && is_uniform(shape_of(&g->plan, bound[1])))))
         return false;
     const uint32_t relations = insn->ptx.modifiers.relations & ORDERED;
-    const struct name base = scalar_of(g, line), limit = scalar_of(g, bound);
+    const bool less = relations & (side ? PTX_GREATER : PTX_LESS),
+               greater = relations & (side ? PTX_LESS : PTX_GREATER);
+    const struct name base = scalar_of(g, line[0]), limit = scalar_of(g, bound[0]);
     truth->scalar =
         new_scalar(g, "uint32_t", "lanes_on_line(%s, %#xu, %s, %d, %d, %d, %d)", base.text, shape.stride,
-                   limit.text, is_signed(insn->ptx.type), !!(relations & (side ? PTX_GREATER : PTX_LESS)),
-                   !!(relations & PTX_EQUAL), !!(relations & (side ? PTX_LESS : PTX_GREATER)));
+                   limit.text, has_sign && !is_wide, less, !!(relations & PTX_EQUAL), greater);
+    if (is_wide) {
+        const struct name high = scalar_of(g, line[1]), other = scalar_of(g, bound[1]);
+        const char *cast = has_sign ? "(int32_t)" : "";
+        truth->scalar =
+            new_scalar(g, "uint32_t", "%s == %s ? %s : %s%s < %s%s ? -%d : -%d", high.text, other.text,
+                       truth->scalar.text, cast, high.text, cast, other.text, less, greater);
+    }
     return true;
 }
 

@@ -28,6 +28,13 @@ static void define_constants(struct text *out, const struct generator *g)
         {"CHUNK_LANES", g->target.chunk_lanes},
         {"FOLLOWS_VALUES", g->target.follows_values},
         {"OP_BYTES", sizeof(struct op)},
+        {"BARRIER_BYTES", sizeof(struct barrier)},
+        {"FUEL_PER_TURN", FUEL_PER_TURN},
+        {"CYCLES_PER_FUEL", CYCLES_PER_FUEL},
+        {"REPEATS_OF_A_SPIN", REPEATS_OF_A_SPIN},
+        {"WAIT_BARRIER", WAIT_BARRIER},
+        {"WARP_RUNNING", WARP_RUNNING},
+        {"NO_REJOIN", (uintptr_t)NO_REJOIN},
         FIELD("WARP_ACTIVE", warp, active),
         FIELD("WARP_IDLE", warp, idle),
         FIELD("WARP_LIVE", warp, live),
@@ -40,6 +47,25 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("WARP_READY_COUNT", warp, ready_count),
         FIELD("WARP_WAITING_COUNT", warp, waiting_count),
         FIELD("WARP_HAS_MET", warp, has_met),
+        FIELD("WARP_STATE", warp, state),
+        FIELD("WARP_REJOIN", warp, rejoin),
+        FIELD("WARP_ARRIVED", warp, arrived),
+        FIELD("WARP_SHADOWED", warp, shadowed),
+        FIELD("WARP_REPEATS", warp, repeats),
+        FIELD("WARP_READY", warp, ready),
+        FIELD("WARP_WAITING", warp, waiting),
+        FIELD("PATH_AT", path, at),
+        FIELD("PATH_LANES", path, lanes),
+        FIELD("PATH_WAIT", path, wait),
+        FIELD("BARRIER_WAITING", barrier, waiting),
+        FIELD("BARRIER_ARRIVALS", barrier, arrivals),
+        FIELD("BARRIER_EXPECTED", barrier, expected),
+        FIELD("BLOCK_RUNNABLE", block, runnable),
+        FIELD("BLOCK_AWAITING_TURN", block, awaiting_turn),
+        FIELD("BLOCK_RUNNING", block, running),
+        FIELD("BLOCK_CYCLES", block, cycles),
+        FIELD("BLOCK_BARRIERS", block, barriers),
+        FIELD("BLOCK_WARPS", block, warps),
         FIELD("BLOCK_LIVE", block, live),
         FIELD("BLOCK_BUSY_BARRIERS", block, busy_barriers),
         FIELD("BLOCK_IDS", block, id),
@@ -61,7 +87,7 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("CACHE_IS_OUTSIDE", bounds_cache, is_outside),
     };
     for (size_t i = 0; i < COUNT_OF(constants); i++)
-        text_printf(out, "#define %s %zu\n", constants[i].name, constants[i].value);
+        text_printf(out, "#define %s %#zx\n", constants[i].name, constants[i].value);
 }
 
 /* All that they need has come before, so their includes are left out. */

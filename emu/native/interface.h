@@ -48,7 +48,7 @@ struct native_host {
 };
 
 /* Runs the warp from the op with this number, and returns as a handler does. If it returns that same op, the
- * interpreter is to run it. */
+ * interpreter is to run it. If it has gone on to another warp, the result is for that one. */
 typedef const struct op *native_function(uint8_t *warp, const uint8_t *ops, uint32_t number);
 
 /* A module exports an array of these, which ends with a zeroed one. An op that follows a call of a handler is

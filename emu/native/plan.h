@@ -122,6 +122,9 @@ struct shape shape_of(struct plan *plan, const struct value *value);
 struct shape likely_shape_in_chunk(struct plan *plan, const struct value *value);
 /* From the shapes of the sources. The value itself may have a wider one, for its other definitions' sake. */
 struct shape shape_of_result(struct plan *plan, const struct insn *insn, uint32_t result);
+/* Whether its high word, or the sign that it extends, is taken to be uniform though its sources rise with the
+ * lane. That holds unless one of them, or its low word, wraps among the lanes; which must be checked. */
+bool assumes_no_wrap(struct plan *plan, const struct insn *insn);
 bool diverges(struct plan *plan, const struct segment *segment);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "emu/isa/warp/barrier.h"
 #include "emu/native/generator.h"
 
 struct region {
@@ -79,13 +80,20 @@ static void write_ending(struct generator *g, const struct region *region, uint3
 {
     const struct segment *segment = segment_at(g, index);
     if (segment->ending == ENDS_INTERPRETED) {
-        emit(g, "%s_AT(%u);\n", g->step->insn->kind == INSN_EXIT ? "EXIT" : "LEAVE", g->step->op);
+        const struct insn *insn = g->step->insn;
+        if (insn->kind == INSN_EXIT)
+            emit(g, "if (LIKELY(active == WORD(WARP_LIVE) && exit_warp(warp))) goto turn_ended;\n");
+        else if (insn->kind == INSN_BARRIER && is_plain_barrier(insn) && g->step->end_op == g->step->op + 1)
+            emit(g, "if (active == WORD(WARP_LIVE) && wait_at_barrier(warp, OP(%u), %u)) goto turn_ended;\n",
+                 g->step->op, insn->sources[SOURCE_BARRIER]->constant);
+        emit(g, "LEAVE_AT(%u);\n", g->step->op);
         return;
     }
     const uint32_t target = segment->successors[0];
     const bool has_condition = segment->ending == ENDS_BRANCHING || segment->ending == ENDS_EXITING_IF;
     const struct name taken = has_condition ? lanes_taking_branch(g) : name_printf("true");
     if (segment->ending == ENDS_EXITING_IF) {
+        emit(g, "if (%s == WORD(WARP_LIVE) && exit_warp(warp)) goto turn_ended;\n", taken.text);
         emit_side_exit(g, "%s && (%s == active || WORD(WARP_WAITING_COUNT))", taken.text, taken.text);
         emit(g, "if (%s) {\nactive &= ~%s;\nWORD(WARP_LIVE) &= ~%s;\n}\n", taken.text, taken.text,
              taken.text);
@@ -213,7 +221,7 @@ static void write_region(struct generator *g, const struct region *region, struc
     for (size_t i = 0; i < g->plan.in_sets.count; i++)
         if (!shape_of(&g->plan, g->plan.in_sets.items[i]->value).varies)
             emit(g, "uint32_t r%u;\n", g->plan.in_sets.items[i]->value->number);
-    emit(g, "switch (number) {\ndefault: __builtin_unreachable();\n");
+    emit(g, "dispatch:\nswitch (number) {\ndefault: return OP(number);\n");
     for (uint32_t i = region->first; i < region->end; i++) {
         if (!segment_at(g, i)->is_entry)
             continue;
@@ -223,7 +231,7 @@ static void write_region(struct generator *g, const struct region *region, struc
     emit(g, "}\n");
     for (uint32_t i = region->first; i < region->end; i++)
         write_segment(g, region, i);
-    emit(g, "leave:\nset_active(warp, active);\nstop:\nfinish:\n");
+    emit(g, "turn_ended:\nTAKE_NEXT_TURN();\nleave:\nset_active(warp, active);\nstop:\nfinish:\n");
     emit_parking(g, region);
     emit(g, "return active ? next : HOST(warp)->next_path((struct warp *)warp);\n}\n");
     g->plan.effort_left -= (int64_t)(g->plan.in_sets.count + g->plan.segments.count);

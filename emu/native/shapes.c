@@ -3,6 +3,7 @@
  * hold it varies. Compiled code checks the shapes as it is entered, so nothing else is assumed of a warp. */
 #include "emu/isa/warp/linear.h"
 #include "emu/isa/warp/special.h"
+#include "emu/native/forms.h"
 #include "emu/native/plan.h"
 
 static const struct shape uniform = {0};
@@ -77,6 +78,14 @@ static struct shape shifted_right(const struct plan *plan, struct shape a, uint3
     return (struct shape){(field & low_bits(count)) != 0, a.stride >> count, zeros};
 }
 
+/* Of the low word, into which bits come from a uniform high one. */
+static struct shape shifted_pair(const struct plan *plan, struct shape low, uint32_t count)
+{
+    struct shape shape = shifted_right(plan, low, count, false);
+    shape.zeros &= UINT32_MAX >> count;
+    return shape;
+}
+
 /* Of and, or or xor, with `a` the operand that is not uniform if either is. */
 static struct shape combined(struct plan *plan, enum ptx_opcode opcode, const struct value *a,
                              const struct value *b)
@@ -112,7 +121,9 @@ static struct shape arithmetic_shape(struct plan *plan, const struct insn *insn)
     case OP_shl:
     case OP_shl_wide: return is_shift ? scaled(x, 1u << b->constant) : VARYING;
     case OP_shr:
-        return is_shift && is_word ? shifted_right(plan, x, b->constant, insn->ptx.type == PTX_S32) : VARYING;
+        if (is_word || !is_shift)
+            return is_shift ? shifted_right(plan, x, b->constant, insn->ptx.type == PTX_S32) : VARYING;
+        return is_uniform(shape_of(plan, sources[1])) ? shifted_pair(plan, x, b->constant) : VARYING;
     case OP_and:
     case OP_or:
     case OP_xor:
@@ -130,13 +141,68 @@ static bool sources_are_uniform(struct plan *plan, const struct insn *insn, uint
     return true;
 }
 
+static bool is_integer_arithmetic(const struct insn *insn)
+{
+    return insn->kind == INSN_COMPUTE && !insn->ptx.modifiers.classes && !insn->results[0]->is_predicate &&
+           ptx_type_in(insn->ptx.type, T_INT32 | T_INT64 | T(B32) | T(B64));
+}
+
+static bool rises_gently(struct shape shape, uint32_t steepest)
+{
+    return !shape.varies && shape.stride <= steepest;
+}
+
+static bool extends_sign(const struct insn *insn)
+{
+    return insn->ptx.opcode == OP_shr && insn->ptx.type == PTX_S32 &&
+           insn->sources[1]->kind == VALUE_CONSTANT && insn->sources[1]->constant == 31;
+}
+
+/* So small that a stride times a factor fits a word. */
+enum { STEEPEST = 1 << 12, GREATEST_FACTOR = 1 << 16 };
+
+static bool has_small_factors(struct plan *plan, const struct insn *insn)
+{
+    const enum ptx_opcode opcode = insn->ptx.opcode;
+    const bool shifts = opcode == OP_shl || opcode == OP_shl_wide;
+    const uint32_t words = 1 + (insn->wide_operands & 1);
+    const struct value *factor = insn->sources[words];
+    if (opcode == OP_add || opcode == OP_sub || (!shifts && sources_are_uniform(plan, insn, 2 * words)))
+        return true;
+    if (factor->kind != VALUE_CONSTANT ||
+        (shifts ? factor->constant >= 32 || 1u << factor->constant > GREATEST_FACTOR
+                : factor->constant > GREATEST_FACTOR))
+        return false;
+    return shifts || words == 1 || (insn->sources[3]->kind == VALUE_CONSTANT && !insn->sources[3]->constant);
+}
+
+bool assumes_no_wrap(struct plan *plan, const struct insn *insn)
+{
+    if (!is_integer_arithmetic(insn) || sources_are_uniform(plan, insn, insn->source_count))
+        return false;
+    if (extends_sign(insn))
+        return rises_gently(shape_of(plan, insn->sources[0]), STEEPEST) &&
+               arithmetic_shape(plan, insn).varies;
+    if (insn->result_count != 2 || insn->ptx.opcode == OP_shr || insn->ptx.opcode == OP_mov ||
+        !rises_gently(arithmetic_shape(plan, insn), STEEPEST) || !has_small_factors(plan, insn))
+        return false;
+    for (uint32_t operand = 0, i = 0; i < insn->source_count; operand++) {
+        if (!rises_gently(shape_of(plan, insn->sources[i++]), STEEPEST))
+            return false;
+        if ((insn->wide_operands >> operand & 1) && !is_uniform(shape_of(plan, insn->sources[i++])))
+            return false;
+    }
+    const struct native_form *form = native_form_of(insn, false);
+    return form && form->scalar; /* a handler would make no check */
+}
+
 static struct shape computed_shape(struct plan *plan, const struct insn *insn, uint32_t result)
 {
-    const bool is_arithmetic = insn->kind == INSN_COMPUTE && !result && !insn->ptx.modifiers.classes &&
-                               ptx_type_in(insn->ptx.type, T_INT32 | T_INT64 | T(B32) | T(B64)) &&
-                               !insn->results[0]->is_predicate;
-    const struct shape shape = is_arithmetic ? arithmetic_shape(plan, insn) : VARYING;
-    return !shape.varies ? shape : sources_are_uniform(plan, insn, insn->source_count) ? uniform : VARYING;
+    const struct shape shape = is_integer_arithmetic(insn) ? arithmetic_shape(plan, insn) : VARYING;
+    if (!shape.varies && (!result || insn->ptx.opcode == OP_shr))
+        return result ? uniform : shape;
+    return sources_are_uniform(plan, insn, insn->source_count) || assumes_no_wrap(plan, insn) ? uniform
+                                                                                              : VARYING;
 }
 
 static struct shape special_shape(const struct plan *plan, const struct insn *insn)

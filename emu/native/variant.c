@@ -73,6 +73,10 @@ static const struct op *enter(struct warp *warp, const struct op *op)
     const uint32_t number = code ? (uint32_t)(op - code->ops) : 0;
     if (code && code->functions[number] && !warp->stop_at) {
         const struct op *next = code->functions[number]((uint8_t *)warp, (const uint8_t *)code->ops, number);
+        if (warp->block->running != warp) {
+            warp->block->resume_at = next;
+            return NULL;
+        }
         if (next != op)
             return next;
     }

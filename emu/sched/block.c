@@ -22,7 +22,6 @@
 
 enum {
     KEEP_MEMORY_UP_TO = 32 << 20,
-    CYCLES_PER_FUEL = 8,
     CYCLES_PER_SAFEPOINT = FUEL_PER_TURN * CYCLES_PER_FUEL,
     FILLED_LOCAL_BYTES = 16 << 10, /* of a thread; the rest is committed only if it is touched */
 };
@@ -116,19 +115,16 @@ void block_destroy(struct block *block, struct block_memory *spare)
 
 static uint32_t lowest_bits(uint32_t count) { return count >= 32 ? UINT32_MAX : (1u << count) - 1; }
 
-static inline void reset_warp(struct warp *warp, uint32_t lanes)
+static inline void start_warp(struct warp *warp, const struct op *entry, uint32_t lanes)
 {
     warp->live = lanes;
-    warp->ready_count = warp->waiting_count = warp->repeats = warp->looping_turns = 0;
+    warp->ready[0] = (struct path){entry, lanes, WAIT_NONE};
+    warp->ready_count = 1;
+    warp->waiting_count = warp->repeats = warp->looping_turns = 0;
     warp->arrived = warp->shadowed = false;
     if (warp->stacks)
         for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
             lane_stack_clear(&warp->stacks[lane]);
-}
-
-static uint32_t lanes_of_warp(const struct block *block, uint32_t index)
-{
-    return lowest_bits(block->launch->block_threads - index * WARP_SIZE);
 }
 
 /* What lies between shared variables counts as written, so that it does not hold `defined_end` back. */
@@ -159,13 +155,28 @@ static void clear_marks(const struct block *block, struct marks *marks)
     }
 }
 
+/* A new block's storage is as for index 0. */
+static void move_to_index(struct block *block, uint64_t index)
+{
+    const struct emu_kernel *kernel = block->launch->kernel;
+    const uint32_t *grid = block->launch->request.grid;
+    const bool is_next_in_row = index == block->index + 1 && block->id[0] + 1 < grid[0];
+    block->index = index;
+    if (is_next_in_row)
+        block->id[0]++;
+    else
+        split_index(index, grid, block->id);
+    for (uint32_t i = 0; i < kernel->term_count; i++) {
+        const struct op *op = &kernel->ops[kernel->term_ops[i]];
+        block->terms[i] = is_next_in_row ? block->terms[i] + *row(block->warps[0], op->s[SOURCE_FACTORS])
+                                         : block_term(block->warps[0], op);
+    }
+}
+
 void block_start(struct block *block, uint64_t index)
 {
     const struct launch *launch = block->launch;
-    block->index = index;
-    split_index(index, launch->request.grid, block->id);
-    for (uint32_t i = 0; i < launch->kernel->term_count; i++)
-        block->terms[i] = block_term(block->warps[0], &launch->kernel->ops[launch->kernel->term_ops[i]]);
+    move_to_index(block, index);
     block->live = block->runnable = lowest_bits(block->warp_count);
     block->cycles = 0;
     seed_block(block);
@@ -176,12 +187,11 @@ void block_start(struct block *block, uint64_t index)
     EACH_LANE (id, block->busy_barriers)
         block->barriers[id] = (struct barrier){0};
     block->busy_barriers = block->resized_warps = 0;
-    block->starts_lazily = !launch->observers && !is_seeded(block) && launch->cluster_size == 1;
-    for (uint32_t i = 0; i < block->warp_count && !block->starts_lazily; i++) {
-        struct warp *warp = block->warps[i];
-        reset_warp(warp, lanes_of_warp(block, i));
-        warp->ready[warp->ready_count++] = (struct path){launch->kernel->entry, warp->live, WAIT_NONE};
-    }
+    const struct op *entry = launch->kernel->entry;
+    const uint32_t last = block->warp_count - 1;
+    for (uint32_t i = 0; i < last; i++)
+        start_warp(block->warps[i], entry, ALL_LANES);
+    start_warp(block->warps[last], entry, lowest_bits(launch->block_threads - last * WARP_SIZE));
     if (launch->observers)
         observe_block(block, BLOCK_BEGINS);
 }
@@ -201,17 +211,34 @@ static void end_full_turn(struct block *block)
     scheduler_safepoint(block->launch);
 }
 
-static inline void run_warp_from(struct block *block, struct warp *warp, const struct op *op)
+/* Also runs what is left of a later warp's turn, if compiled code has begun that. Gives the warp that ran
+ * last. */
+static inline struct warp *run_to_end_of_turn(struct block *block, struct warp *warp, const struct op *op)
 {
     if (__builtin_expect(warp->shadowed, false))
         op = warp->launch->definedness->run(warp, op);
     for (;;) {
         while (op)
             op = run_op(warp, op);
-        if (__builtin_expect(!warp->side_exit, true))
-            break;
-        op = warp->launch->definedness->run(warp, warp->side_exit);
+        if (block->running != warp) {
+            warp = block->running;
+            op = block->resume_at;
+        } else if (__builtin_expect(warp->side_exit != NULL, false)) {
+            op = warp->launch->definedness->run(warp, warp->side_exit);
+        } else {
+            return warp;
+        }
     }
+}
+
+/* pass_turn, in emu/native/prelude/turns.h, does the same between two turns. */
+static inline void run_warp(struct block *block, struct warp *warp)
+{
+    block->running = warp;
+    warp->state = WARP_RUNNING;
+    /* A spin that was noticed before a barrier still yields after it. */
+    warp->fuel = warp->repeats < REPEATS_OF_A_SPIN ? FUEL_PER_TURN : 0;
+    warp = run_to_end_of_turn(block, warp, warp_switch(warp));
     if (warp->state == WARP_PAUSED)
         return;
     if (warp->fuel > 0)
@@ -222,58 +249,30 @@ static inline void run_warp_from(struct block *block, struct warp *warp, const s
         block->runnable &= ~(1u << warp->index);
 }
 
-static inline void run_warp(struct block *block, struct warp *warp)
-{
-    warp->state = WARP_RUNNING;
-    /* A spin that was noticed before a barrier still yields after it. */
-    warp->fuel = warp->repeats < REPEATS_OF_A_SPIN ? FUEL_PER_TURN : 0;
-    run_warp_from(block, warp, warp_switch(warp));
-}
-
 void block_run_warp(struct warp *warp) { run_warp(warp->block, warp); }
-
-/* Returns whether the warp was spinning. */
-static bool give_turn(struct block *block, struct warp *warp)
-{
-    for (const struct observer *each = block->launch->observers; each; each = each->next)
-        if (each->take_turn)
-            return each->take_turn(each->self, warp);
-    run_warp(block, warp);
-    return warp->state == WARP_SPINNING;
-}
 
 enum { SOME_SPUN = 1, SOME_PROGRESSED = 2 };
 
 /* Gives each runnable warp one turn. */
 static uint32_t run_round(struct block *block)
 {
+    const struct observer *driver = block->launch->observers;
+    while (driver && !driver->take_turn)
+        driver = driver->next;
     uint32_t outcome = 0;
-    for (uint32_t rest = block->runnable; rest; rest &= block->runnable) {
-        const uint32_t index = choose_warp(block, rest);
-        rest &= ~(1u << index);
-        outcome |= give_turn(block, block->warps[index]) ? SOME_SPUN : SOME_PROGRESSED;
-    }
-    return outcome;
-}
-
-/* Starts each warp as its turn comes. In a short kernel, this loop costs as much as several instructions. */
-static __attribute__((noinline)) uint32_t run_first_round(struct block *block)
-{
-    const struct op *entry = block->launch->kernel->entry;
-    const uint32_t last = block->warp_count - 1, last_lanes = lanes_of_warp(block, last);
-    uint32_t outcome = 0;
-    for (uint32_t index = 0; index <= last; index++) {
+    for (block->awaiting_turn = block->runnable; block->awaiting_turn;
+         block->awaiting_turn &= block->runnable) {
+        const uint32_t index = choose_warp(block, block->awaiting_turn);
         struct warp *warp = block->warps[index];
-        warp->active = index < last ? ALL_LANES : last_lanes;
-        reset_warp(warp, warp->active);
-        warp->idle = 0;
-        warp->fuel = FUEL_PER_TURN;
-        warp->rejoin = NO_REJOIN;
-        warp->state = WARP_RUNNING;
-        run_warp_from(block, warp, entry);
-        outcome |= warp->state == WARP_SPINNING ? SOME_SPUN : SOME_PROGRESSED;
+        block->awaiting_turn &= ~(1u << index);
+        if (driver) {
+            outcome |= driver->take_turn(driver->self, warp) ? SOME_SPUN : SOME_PROGRESSED;
+            continue;
+        }
+        run_warp(block, warp);
+        outcome |= (block->running->state == WARP_SPINNING ? SOME_SPUN : SOME_PROGRESSED) |
+                   (block->running != warp ? SOME_PROGRESSED : 0);
     }
-    block->starts_lazily = false;
     return outcome;
 }
 
@@ -295,7 +294,7 @@ enum block_state block_run(struct block *block)
             observe_stall(block);
             continue;
         }
-        const uint32_t outcome = block->starts_lazily ? run_first_round(block) : run_round(block);
+        const uint32_t outcome = run_round(block);
         if (block->cycles >= next_safepoint) {
             next_safepoint = block->cycles + CYCLES_PER_SAFEPOINT;
             scheduler_safepoint(launch);

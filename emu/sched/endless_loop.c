@@ -508,7 +508,7 @@ static bool paths_loop_for_ever(struct thread_search *s, const struct path *path
 static bool block_loops_for_ever(struct thread_search *s, const struct block *block)
 {
     s->waits_reached = 1u << WAIT_NONE | 1u << WAIT_TURN;
-    if (block->starts_lazily || (block->live && !block->runnable))
+    if (block->live && !block->runnable)
         return false;
     for (uint32_t searched = 0; searched != s->waits_reached;) {
         const uint32_t waits = s->waits_reached & ~searched;

@@ -57,11 +57,8 @@ HANDLER(sync_threads)
 
 void VARIANT(vectorize_barrier)(struct op *op)
 {
-    const struct insn *insn = op->insn;
-    const struct value *number = insn->sources[SOURCE_BARRIER], *threads = insn->sources[SOURCE_THREADS];
-    if (insn->result_count || insn->ptx.opcode == OP_bar_arrive || number->kind != VALUE_CONSTANT ||
-        number->constant >= BARRIER_COUNT || threads->kind != VALUE_CONSTANT || threads->constant)
+    if (!is_plain_barrier(op->insn))
         return;
     op->run = sync_threads;
-    op->barrier = number->constant;
+    op->barrier = op->insn->sources[SOURCE_BARRIER]->constant;
 }

@@ -28,9 +28,13 @@ struct block {
     uint32_t terms[MOST_BLOCK_TERMS]; /* see emu/isa/warp/linear.h */
     uint32_t warp_count;
     uint32_t live, runnable; /* warps */
+    uint32_t awaiting_turn;  /* those of them that have not had one in this round */
+    /* Compiled code that ends a warp's turn goes on with the next itself. The scheduler takes over from it
+     * with this warp, at this op. */
+    struct warp *running;
+    const struct op *resume_at;
     uint32_t busy_barriers;
-    bool starts_lazily; /* some warps are yet to be set to the start, and have no paths */
-    bool replaying;     /* a debugger is repeating what has happened, and been reported, before */
+    bool replaying; /* a debugger is repeating what has happened, and been reported, before */
     uint64_t
         outside_events; /* stores to global memory, reads of the clock, polls of what the host can write */
     uint64_t cycles;    /* since it started */

@@ -132,7 +132,7 @@ struct warp {
 
 #define NO_REJOIN ((const struct op *)UINTPTR_MAX)
 
-enum { FUEL_PER_TURN = 4096, REPEATS_OF_A_SPIN = 8 };
+enum { FUEL_PER_TURN = 4096, CYCLES_PER_FUEL = 8, REPEATS_OF_A_SPIN = 8 };
 
 static inline uint32_t *row(const struct warp *warp, uint32_t at)
 {

@@ -92,6 +92,28 @@ static void write_access(struct writer *w)
     }
 }
 
+/* Into %r2 and %p0, by way of 64 bits. Their high word is mostly uniform. */
+static void write_pairs(struct writer *w)
+{
+    write_value(w);
+    text_printf(&w->ptx, "add.u32 %%r2, %%r2, %s;", ONE_OF(w, "0", "0", "-20", "0x7fffffec"));
+    text_printf(&w->ptx, "%s",
+                ONE_OF(w, "cvt.s64.s32 %rd3, %r2;", "cvt.u64.u32 %rd3, %r2;", "mul.wide.s32 %rd3, %r2, 12;",
+                       "mad.wide.u32 %rd3, %r2, 8, %in; sub.u64 %rd3, %rd3, %in;",
+                       "mov.b64 %rd3, {%r2, %n};"));
+    for (uint32_t steps = below(w, 3); steps; steps--)
+        text_printf(&w->ptx, "%s",
+                    ONE_OF(w, "add.u64 %rd3, %rd3, 0xffffff80;", "sub.s64 %rd3, %rd3, 64;",
+                           "shl.b64 %rd3, %rd3, 3;", "mul.lo.u64 %rd3, %rd3, 5;",
+                           "mul.lo.u64 %rd3, %rd3, 0x100000003;", "shr.s64 %rd3, %rd3, 5;",
+                           "shr.u64 %rd3, %rd3, 1;", "add.u64 %rd3, %rd3, %rd3;"));
+    text_printf(&w->ptx, "setp.%s %%p0, %%rd3, ", ONE_OF(w, "lt.s64", "ge.u64", "ne.u64", "gt.s64"));
+    text_printf(
+        &w->ptx,
+        "%s; mov.b64 {%%r2, %%r3}, %%rd3; mad.lo.u32 %%r2, %%r3, 7, %%r2; @%%p0 add.u32 %%r2, %%r2, 1;",
+        ONE_OF(w, "40", "-7", "0x100000010"));
+}
+
 /* Compiled code passes halves from one instruction to the next without narrowing them. */
 static void write_halves(struct writer *w)
 {
@@ -164,7 +186,7 @@ static void write_statements(struct writer *w, uint32_t depth, uint32_t count) /
         if (kind == 4) {
             write_halves(w);
         } else if (kind < 4) {
-            write_value(w);
+            (below(w, 3) ? write_value : write_pairs)(w);
             text_printf(&w->ptx, kind < 3 ? "mov.u32 %%v%u, %%r2;" : "add.u32 %%v%u, %%v3, %%r2;", v);
         } else if (kind < 9) {
             write_access(w);

@@ -193,6 +193,7 @@ struct piece {
     uint64_t line;
     uint32_t lanes;
     struct span span;
+    uint32_t more_lanes; /* elsewhere in the line, and too many for spans */
 };
 
 /* spans.c. Records a piece in a line that is not expanded. False, with nothing changed, if there is no room

@@ -60,7 +60,7 @@ static void check_without_room(struct access_check *c, struct line *line, const 
     c->cells = (struct cells){{planes[0], planes[1], planes[2]}};
     c->line = NULL;
     line_spell_out(line, &c->cells);
-    check_cells(c, piece->lanes);
+    check_cells(c, piece->lanes | piece->more_lanes);
     c->launch->lacked_room = true;
     if (c->stop)
         return;
@@ -80,7 +80,7 @@ static __attribute__((noinline)) void check_by_cells(struct access_check *c, str
     line->latest = (uint32_t)max_u64(line->latest, c->block->now);
     c->line = line;
     c->cells = line_cells(line);
-    check_cells(c, piece->lanes);
+    check_cells(c, piece->lanes | piece->more_lanes);
 }
 
 /* A launch that writes much of a line at once will likely write the rest, and all in spans. */
@@ -122,13 +122,14 @@ static inline void check_piece(struct access_check *c, struct shadow *shadow, co
     spin_lock(&line->lock, 1);
     if (line_is_expanded(line) && should_collapse(c, line, piece))
         line_clear(line, shadow->budget);
-    if (line_is_expanded(line) || !add_spans(c, line, piece))
+    if (line_is_expanded(line) || piece->more_lanes || !add_spans(c, line, piece))
         check_by_cells(c, shadow, line, piece);
     spin_unlock(&line->lock);
 }
 
 /* For lanes that take consecutive elements, or all the same one. */
-static inline void check_run(struct access_check *c, struct shadow *shadow, uint32_t lanes)
+static inline void check_run(struct access_check *c, struct shadow *shadow, uint32_t lanes,
+                             uint32_t more_lanes)
 {
     const struct located_access *access = c->access;
     const uint32_t lane = first_lane(lanes), count = access->uniform ? 1 : last_lane(lanes) + 1 - lane,
@@ -146,7 +147,8 @@ static inline void check_run(struct access_check *c, struct shadow *shadow, uint
         check_piece(c, shadow,
                     &(struct piece){at / LINE_BYTES,
                                     lanes & ALL_LANES << from_lane & ALL_LANES >> (WARP_SIZE - 1 - to_lane),
-                                    {own, first, until % LINE_BYTES}});
+                                    {own, first, until % LINE_BYTES},
+                                    more_lanes});
     }
 }
 
@@ -161,6 +163,26 @@ static uint32_t first_run(const struct located_access *access, uint32_t lanes)
          lane++)
         run |= 2u << lane;
     return run;
+}
+
+/* Lanes that step through a line with gaps, as over one member of structures, are checked under one lock.
+ * Gives those after the first, or none if they are few enough for spans, or must meet a footprint one by one.
+ */
+static uint32_t more_lanes_in_line(const struct access_check *c, const struct shadow *shadow, uint32_t lanes)
+{
+    enum { LARGEST_ELEMENT = 16 };
+    const struct located_access *access = c->access;
+    if (count_lanes(lanes) <= LINE_SPANS || access->size > LARGEST_ELEMENT || !is_access(access->op->insn) ||
+        shadow->latest_reader >= c->relevant_from)
+        return 0;
+    const uint64_t line = address_of_lane(access, first_lane(lanes)) / LINE_BYTES;
+    uint32_t more = 0;
+    EACH_LANE (lane, lanes & (lanes - 1)) {
+        if (address_of_lane(access, lane) / LINE_BYTES != line)
+            break;
+        more |= 1u << lane;
+    }
+    return count_lanes(more) >= LINE_SPANS ? more : 0;
 }
 
 /* Of two workers that wait for each other's stores, one goes on without knowing the value. */
@@ -197,11 +219,12 @@ static void check_lines(struct access_check *c, struct shadow *shadow)
         prefetch_cells(c->access, shadow);
     for (uint32_t rest = c->access->lanes; rest && !c->stop;) {
         const uint32_t run = first_run(c->access, rest);
-        check_run(c, shadow, run);
+        const uint32_t more = run & (run - 1) ? 0 : more_lanes_in_line(c, shadow, rest);
+        check_run(c, shadow, run, more);
         if (c->stop == STOP_FOR_STORE)
             await_store(c);
         else
-            rest &= ~run;
+            rest &= ~(run | more);
     }
 }
 

@@ -19,6 +19,11 @@ INLINE uint64_t signed_remainder(int64_t a, int64_t b)
 
 /* For values that are affine: lane 0 has `base`, and each has `stride` more than the last. */
 
+INLINE bool wraps(uint32_t base, uint32_t stride, bool is_signed)
+{
+    return (base ^ (is_signed ? SIGN : 0)) > UINT32_MAX - 31 * stride;
+}
+
 /* Those that have risen by less than `distance`. */
 INLINE uint32_t lanes_short_of(int64_t distance, uint32_t stride)
 {
@@ -31,7 +36,7 @@ INLINE uint32_t lanes_below(uint32_t base, uint32_t stride, int64_t bound)
 {
     const int64_t range = 1ll << 32;
     const uint32_t lanes = lanes_short_of(bound - base, stride);
-    if (LIKELY(base <= UINT32_MAX - 31 * stride))
+    if (LIKELY(!wraps(base, stride, false)))
         return lanes;
     return lanes | (lanes_short_of(range + bound - base, stride) & ~lanes_short_of(range - base, stride));
 }

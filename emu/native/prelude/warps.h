@@ -16,16 +16,6 @@
         goto leave;        \
     } while (0)
 
-/* As exec_exit. */
-#define EXIT_AT(number)                                                                         \
-    do {                                                                                        \
-        if (UNLIKELY(active != WORD(WARP_LIVE) || FIELD(uint32_t, BLOCK, BLOCK_BUSY_BARRIERS))) \
-            LEAVE_AT(number);                                                                   \
-        FIELD(uint32_t, BLOCK, BLOCK_LIVE) &= ~(1u << WORD(WARP_INDEX));                        \
-        WORD(WARP_ACTIVE) = WORD(WARP_IDLE) = WORD(WARP_LIVE) = 0;                              \
-        return 0;                                                                               \
-    } while (0)
-
 /* Runs one op by its handler. */
 #define CALL(number)                                                                                        \
     do {                                                                                                    \
@@ -51,18 +41,23 @@ INLINE uint32_t base_of(const u32v *row, uint32_t lanes, uint32_t stride)
     return ((const uint32_t *)row)[lane] - lane * stride;
 }
 
-/* The lanes that do not have what compiled code assumes. */
-INLINE uint32_t lanes_off_line(const u32v *row, uint32_t base, uint32_t stride, uint32_t zeros)
+/* Whether any of the lanes lacks what compiled code assumes. */
+INLINE bool is_off_line(const u32v *row, uint32_t lanes, uint32_t base, uint32_t stride, uint32_t zeros)
 {
-    uint32_t wrong = base & zeros ? ALL_LANES : 0;
-    EACH_CHUNK (i)
-        wrong |= lanes_differing(row[i], lane_numbers(i) * stride + base, i);
-    return wrong;
+    u32v wrong = {0};
+    if (LIKELY(lanes == ALL_LANES)) {
+        EACH_CHUNK (i)
+            wrong |= row[i] ^ (lane_numbers(i) * stride + base);
+    } else {
+        EACH_CHUNK (i)
+            wrong |= in_lanes(lanes, i, row[i] ^ (lane_numbers(i) * stride + base), splat(0));
+    }
+    return (lanes && (base & zeros)) || any_bit(wrong);
 }
 
 #define LOAD_SCALAR(variable, at, lanes, stride, zeros) \
     variable = base_of(ROW(at), lanes, stride);         \
-    wrong |= lanes_off_line(ROW(at), variable, stride, zeros) & (lanes)
+    wrong |= is_off_line(ROW(at), lanes, variable, stride, zeros)
 
 #define LOAD_PREDICATE(variable, at, lanes)        \
     variable = WORD(at) & (lanes) ? ALL_LANES : 0; \
