@@ -250,9 +250,10 @@ def kind_case(kind, a_kind, b_kind, sums="f32", scale_words="", sparse=False):
 
 def kind_cases():
     kinds, sizes = list(MAGNITUDES), cycle(["ue8m0", "scale_vec::1X.ue8m0", "scale_vec::1X.ue8m0"])
+    pairs = list(zip(kinds, kinds[1:] + kinds[:1], strict=True))
     cases = []
     for sparse in False, True:
-        for pair in zip(kinds, kinds[1:] + kinds[:1], strict=True):
+        for pair in *pairs, ("e4m3", "e3m2"), ("e5m2", "e2m3"), ("e2m1", "e5m2"):
             cases += [kind_case("f8f6f4", *pair, sums, sparse=sparse) for sums in ("f32", "f16")]
             cases.append(kind_case("mxf8f6f4", *pair, scale_words=next(sizes), sparse=sparse))
         for each in spellings(
@@ -287,6 +288,12 @@ def test_products_with_a_kind(launch):
     cases = kind_cases()
     check(launch, [case for case in cases if not is_newer_than_ptxas(case)])
     check(launch, list(filter(is_newer_than_ptxas, cases)), assemble=False)
+
+
+def test_products_of_bytes_with_a_kind_on_a_b200(launch):
+    ways = ("f32", False), ("f16", False), ("f32", True)
+    cases = [kind_case("f8f6f4", "e4m3", "e5m2", sums, sparse=sparse) for sums, sparse in ways]
+    check(launch, cases, gpu="b200", target="sm_100a")
 
 
 def test_vector_and_plain_arithmetic_agree(launch):
