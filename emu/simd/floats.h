@@ -14,7 +14,7 @@ INLINE bool none_is_nan(const u32v a[CHUNKS])
 #else
     i32v found = {0};
     EACH_CHUNK (i)
-        found |= (f32v)a[i] != (f32v)a[i];
+        found |= (f32v)a[i] != (f32v)a[i]; /* NOLINT(misc-redundant-expression): true of NaN */
     return all_zero((u32v)found);
 #endif
 }

@@ -116,17 +116,18 @@ INLINE const struct op *finish(struct warp *warp, const struct op *op, const str
  * instruction for that, they must have one word, or consecutive ones. */
 INLINE bool gather_neighbours(const uint8_t *bytes, const union offsets *offsets, u32v result[CHUNKS])
 {
-    u32v within[CHUNKS], any = {0}, off_run = {0};
-    EACH_CHUNK (i) {
+    u32v within[CHUNKS], any = {0};
+    EACH_CHUNK (i)
         any |= within[i] = offsets->chunks[i] - offsets->chunks[i][0];
-        off_run |= within[i] ^ lane_numbers(0) * 4;
-    }
 #ifdef VECTOR_AVX2
     if (!all_zero(any & -CHUNK_BYTES))
         return false;
     EACH_CHUNK (i)
         result[i] = permute(load_unaligned(bytes + offsets->chunks[i][0]), within[i] >> 2);
 #else
+    u32v off_run = {0};
+    EACH_CHUNK (i)
+        off_run |= within[i] ^ lane_numbers(0) * 4;
     if (all_zero(any)) {
         EACH_CHUNK (i)
             result[i] = splat(read_word(bytes + offsets->chunks[i][0], 4));
