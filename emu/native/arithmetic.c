@@ -173,11 +173,15 @@ static void write_half(struct generator *g, const struct insn *insn, struct name
     define_vector(g, 0, forms);
 }
 
-/* Leaves if a source wraps, as the instruction takes it, or if the low word of the result does. */
+/* Leaves if a source wraps, as the instruction takes it, or if the low word does. The low word of a sign's
+ * extension is the source. */
 static void check_no_wrap(struct generator *g, const struct insn *insn, struct name result, struct shape low)
 {
+    const bool is_sign = insn->result_count == 1;
     struct text wraps = {0};
-    text_printf(&wraps, "wraps(%s, %u, false)", word_of(result, 0).text, low.stride);
+    text_printf(&wraps, "wraps(%s, %u, false)",
+                (is_sign ? scalar_of(g, insn->sources[0]) : word_of(result, 0)).text,
+                (is_sign ? shape_of(&g->plan, insn->sources[0]) : low).stride);
     for (uint32_t operand = 0, i = 0; i < insn->source_count; operand++) {
         const bool is_wide = insn->wide_operands >> operand & 1;
         const uint32_t stride = shape_of(&g->plan, insn->sources[i]).stride;

@@ -92,26 +92,38 @@ static void write_access(struct writer *w)
     }
 }
 
-/* Into %r2 and %p0, by way of 64 bits. Their high word is mostly uniform. */
-static void write_pairs(struct writer *w)
+static const char *const widenings[] = {
+    "cvt.s64.s32 %rd3, %r2;", "cvt.u64.u32 %rd3, %r2;", "mul.wide.s32 %rd3, %r2, 12;",
+    "mad.wide.u32 %rd3, %r2, 8, %in; sub.u64 %rd3, %rd3, %in;", "mov.b64 %rd3, {%r2, %n};"};
+static const char *const wide_steps[] = {"",
+                                         "add.u64 %rd3, %rd3, 0xffffff80;",
+                                         "sub.s64 %rd3, %rd3, 64;",
+                                         "shl.b64 %rd3, %rd3, 3;",
+                                         "mul.lo.u64 %rd3, %rd3, 4;",
+                                         "mul.lo.u64 %rd3, %rd3, 0x100000003;",
+                                         "shr.s64 %rd3, %rd3, 5;",
+                                         "shr.u64 %rd3, %rd3, 1;",
+                                         "add.u64 %rd3, %rd3, %rd3;"};
+
+/* From %rd3, into %r2. */
+static void write_narrowing(struct writer *w)
 {
-    write_value(w);
-    text_printf(&w->ptx, "add.u32 %%r2, %%r2, %s;", ONE_OF(w, "0", "0", "-20", "0x7fffffec"));
-    text_printf(&w->ptx, "%s",
-                ONE_OF(w, "cvt.s64.s32 %rd3, %r2;", "cvt.u64.u32 %rd3, %r2;", "mul.wide.s32 %rd3, %r2, 12;",
-                       "mad.wide.u32 %rd3, %r2, 8, %in; sub.u64 %rd3, %rd3, %in;",
-                       "mov.b64 %rd3, {%r2, %n};"));
-    for (uint32_t steps = below(w, 3); steps; steps--)
-        text_printf(&w->ptx, "%s",
-                    ONE_OF(w, "add.u64 %rd3, %rd3, 0xffffff80;", "sub.s64 %rd3, %rd3, 64;",
-                           "shl.b64 %rd3, %rd3, 3;", "mul.lo.u64 %rd3, %rd3, 5;",
-                           "mul.lo.u64 %rd3, %rd3, 0x100000003;", "shr.s64 %rd3, %rd3, 5;",
-                           "shr.u64 %rd3, %rd3, 1;", "add.u64 %rd3, %rd3, %rd3;"));
     text_printf(&w->ptx, "setp.%s %%p0, %%rd3, ", ONE_OF(w, "lt.s64", "ge.u64", "ne.u64", "gt.s64"));
     text_printf(
         &w->ptx,
         "%s; mov.b64 {%%r2, %%r3}, %%rd3; mad.lo.u32 %%r2, %%r3, 7, %%r2; @%%p0 add.u32 %%r2, %%r2, 1;",
         ONE_OF(w, "40", "-7", "0x100000010"));
+}
+
+/* Into %r2, by way of 64 bits. Their high word is mostly uniform. */
+static void write_pairs(struct writer *w)
+{
+    write_value(w);
+    text_printf(&w->ptx, "add.u32 %%r2, %%r2, %s;", ONE_OF(w, "0", "0", "-20", "0x7fffffec"));
+    text_printf(&w->ptx, "%s", widenings[below(w, COUNT_OF(widenings))]);
+    for (uint32_t steps = below(w, 3); steps; steps--)
+        text_printf(&w->ptx, "%s", wide_steps[below(w, COUNT_OF(wide_steps))]);
+    write_narrowing(w);
 }
 
 /* Compiled code passes halves from one instruction to the next without narrowing them. */
@@ -240,6 +252,40 @@ static struct text program_text(uint64_t program)
     return w.ptx;
 }
 
+/* Gives each result in a scratch register a new register, as a compiler does. One that holds all kinds of
+ * values in turn would count as varying throughout. No scratch value is live across a label. */
+static struct text with_fresh_registers(struct text ptx)
+{
+    static const char *const scratch[] = {"%r2", "%r3", "%rd2", "%rd3", "%p0"};
+    uint32_t versions[COUNT_OF(scratch)] = {0};
+    const char *at = strstr(ptx.chars, KERNEL_OPENING) + strlen(KERNEL_OPENING);
+    struct text out = {0};
+    text_printf(
+        &out, "%.*s%s", (int)(at - ptx.chars), ptx.chars,
+        ".reg .b32 %r2_<2000>, %r3_<2000>; .reg .b64 %rd2_<2000>, %rd3_<2000>; .reg .pred %p0_<2000>;");
+    while (*at) {
+        const char *end = at + strcspn(at, ";"), *results = at + strcspn(at, "%{[@;");
+        const char *sources = *results == '[' || *results == '@'
+                                  ? at
+                                  : results + strcspn(results, *results == '{' ? "}" : ",;");
+        bool is_written[COUNT_OF(scratch)] = {0};
+        for (; *at && at <= end; at++) {
+            text_printf(&out, "%c", *at);
+            for (size_t i = 0; i < COUNT_OF(scratch); i++) {
+                const size_t length = strlen(scratch[i]);
+                if (strncmp(at + 1 - length, scratch[i], length) != 0)
+                    continue;
+                is_written[i] |= at < sources;
+                text_printf(&out, "_%u", versions[i] + (at < sources));
+            }
+        }
+        for (size_t i = 0; i < COUNT_OF(scratch); i++)
+            versions[i] += is_written[i];
+    }
+    text_free(&ptx);
+    return out;
+}
+
 struct outcome {
     uint32_t words[BLOCKS * MOST_THREADS], finding_count, line, thread;
     uint8_t memory[MEMORY_BYTES], unwritten[4 * BLOCKS * MOST_THREADS];
@@ -276,26 +322,51 @@ static void run(enum emu_native native, uint64_t program, const char *ptx, struc
     rig_close(&rig);
 }
 
+static void compare(uint64_t program, struct text ptx)
+{
+    static struct outcome interpreted, compiled;
+    run(EMU_NATIVE_NEVER, program, ptx.chars, &interpreted);
+    run(EMU_NATIVE_ALWAYS, program, ptx.chars, &compiled);
+    assert_int_equal(interpreted.status, EMU_OK);
+    if (memcmp(&interpreted, &compiled, sizeof compiled) != 0)
+        fail_msg("program %u, with %u findings against %u:\n%s", (unsigned)program, compiled.finding_count,
+                 interpreted.finding_count, ptx.chars);
+    text_free(&ptx);
+}
+
 static void compiled_code_does_what_the_interpreter_does(void **state)
 {
     (void)state;
-    for (uint64_t program = first_program; program < first_program + program_count; program++) {
-        struct text ptx = program_text(program);
-        static struct outcome interpreted, compiled;
-        run(EMU_NATIVE_NEVER, program, ptx.chars, &interpreted);
-        run(EMU_NATIVE_ALWAYS, program, ptx.chars, &compiled);
-        assert_int_equal(interpreted.status, EMU_OK);
-        if (memcmp(&interpreted, &compiled, sizeof compiled) != 0)
-            fail_msg("program %u, with %u findings against %u:\n%s", (unsigned)program,
-                     compiled.finding_count, interpreted.finding_count, ptx.chars);
-        text_free(&ptx);
+    for (uint64_t program = first_program; program < first_program + program_count; program++)
+        compare(program,
+                program % 8 == 7 ? program_text(program) : with_fresh_registers(program_text(program)));
+}
+
+/* Each pair of a widening and a step, on lanes that straddle zero and each power of two. A barrier brings the
+ * warp back to compiled code, if the pair before has left it. */
+static void indices_carry_into_their_high_words(void **state)
+{
+    (void)state;
+    struct writer w = {0};
+    text_printf(&w.ptx, "%s",
+                PTX_HEADER KERNEL_OPENING
+                "mov.u32 %r4, 0; mov.u32 %r5, 0; AGAIN: shl.b32 %r6, 1, %r5; sub.u32 %r6, %r6, 20;\n");
+    for (size_t i = 0; i < COUNT_OF(widenings) * COUNT_OF(wide_steps); i++) {
+        text_printf(&w.ptx, "bar.sync 0; mov.u32 %%r2, %%laneid; add.u32 %%r2, %%r2, %%r6; %s %s",
+                    widenings[i / COUNT_OF(wide_steps)], wide_steps[i % COUNT_OF(wide_steps)]);
+        write_narrowing(&w);
+        text_printf(&w.ptx, "mad.lo.u32 %%r4, %%r4, 31, %%r2;\n");
     }
+    text_printf(&w.ptx, "add.u32 %%r5, %%r5, 1; setp.le.u32 %%p0, %%r5, 32; @%%p0 bra AGAIN; %s }",
+                STORE("%r4"));
+    compare(0, with_fresh_registers(w.ptx));
 }
 
 int main(int argc, char **argv)
 {
     program_count = argc > 1 ? strtoull(argv[1], NULL, 10) : program_count;
     first_program = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
-    const struct CMUnitTest tests[] = {cmocka_unit_test(compiled_code_does_what_the_interpreter_does)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(compiled_code_does_what_the_interpreter_does),
+                                       cmocka_unit_test(indices_carry_into_their_high_words)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
