@@ -112,7 +112,27 @@ enum livelock_verdict livelock_vote(struct livelock *livelock, struct livelock_s
     return proved ? LIVELOCK_PROVED : repeats ? LIVELOCK_UNDECIDED : LIVELOCK_STATE_CHANGES;
 }
 
-static void explain(const struct warp *warp, struct text *detail)
+void explain_lockstep(const struct launch *launch, struct text *cause)
+{
+    const struct cluster *cluster;
+    LIST_FOREACH (cluster, &launch->residents, link) {
+        const struct block *block = cluster->members[0].block; /* such cards have no clusters */
+        EACH_LANE (index, block->live & block->runnable) {
+            const struct warp *warp = block->warps[index];
+            if (warp->ready_count < 2)
+                continue;
+            text_printf(
+                cause,
+                "\nin warp %u of block (%u,%u,%u), lanes 0x%08x wait for those that spin, because this card "
+                "runs a warp in lockstep",
+                index, block->id[0], block->id[1], block->id[2],
+                warp->live & ~warp->ready[warp->ready_count - 1].lanes);
+            return;
+        }
+    }
+}
+
+static void explain(const struct warp *warp, const char *cause, struct text *detail)
 {
     const struct launch *launch = warp->launch;
     const uint64_t unstarted =
@@ -125,9 +145,8 @@ static void explain(const struct warp *warp, struct text *detail)
     if (unstarted)
         text_printf(detail, "\n%" PRIu64 " more block%s cannot start: this card keeps at most %u resident",
                     unstarted, plural(unstarted), launch->request.resident_blocks);
-    if (launch->lockstep && warp->ready_count > 1)
-        text_printf(detail, "\nlanes 0x%08x wait for these, because this card runs a warp in lockstep",
-                    warp->live & ~warp->ready[warp->ready_count - 1].lanes);
+    if (cause)
+        text_printf(detail, "%s", cause);
     if (launch->children && launch->children->ordinary.count)
         text_printf(detail,
                     "\nthe work that this grid has launched need not start until it ends, and here does not");
@@ -135,7 +154,7 @@ static void explain(const struct warp *warp, struct text *detail)
     list_barrier_waits(warp->block, detail);
 }
 
-void report_livelock(const struct cluster *cluster)
+void report_livelock(const struct cluster *cluster, const char *cause)
 {
     for (uint32_t rank = 0; rank < cluster->size; rank++) {
         const struct block *block = cluster->members[rank].block;
@@ -143,7 +162,7 @@ void report_livelock(const struct cluster *cluster)
             struct warp *warp = block->warps[index];
             const struct path path = warp->ready[warp->ready_count - 1];
             struct text detail = {0};
-            explain(warp, &detail);
+            explain(warp, cause, &detail);
             const bool at_exit = emu_host_has_gone();
             const struct finding finding = {.kind = at_exit ? FINDING_INCOMPLETE : FINDING_DEADLOCK,
                                             .message = at_exit ? "the program ended with a loop still running"

@@ -39,7 +39,9 @@ bool livelock_sample_is_due(struct livelock_sampler *sampler);
 enum livelock_verdict livelock_vote(struct livelock *livelock, struct livelock_sampler *sampler,
                                     uint64_t digest, uint64_t hosts, uint32_t busy_workers);
 
-/* Fails the launch of a cluster that either proof has found to loop for ever. */
-void report_livelock(const struct cluster *cluster);
+/* Adds a line if spinning lanes hold up others of their warp, in any block. Other workers must be paused. */
+void explain_lockstep(const struct launch *launch, struct text *cause);
+/* Fails the launch of a cluster that either proof has found to loop for ever. `cause` may be NULL. */
+void report_livelock(const struct cluster *cluster, const char *cause);
 
 #endif

@@ -365,6 +365,19 @@ static uint64_t host_digest(struct scheduler *scheduler, uint32_t *busy_workers)
     return scheduler->settings->exclusive ? 1 : host_quiescence_digest(workers);
 }
 
+static void report_endless_loop(struct engine_worker *worker)
+{
+    const struct cluster *cluster = worker->slots.items[0].cluster;
+    struct text cause = {0};
+    if (cluster->launch->lockstep) {
+        pause_other_workers(worker->scheduler);
+        explain_lockstep(cluster->launch, &cause);
+        resume_other_workers(worker->scheduler);
+    }
+    report_livelock(cluster, cause.chars);
+    text_free(&cause);
+}
+
 /* After a round in which every block spun and no other could start. */
 static void watch_for_livelock(struct engine_worker *worker)
 {
@@ -381,7 +394,7 @@ static void watch_for_livelock(struct engine_worker *worker)
         livelock_vote(&scheduler->livelock, &worker->sampler, digest, hosts, busy);
     if (verdict == LIVELOCK_PROVED || (verdict == LIVELOCK_STATE_CHANGES && hosts &&
                                        prove_endless_loops(worker) && host_digest(scheduler, &busy) == hosts))
-        report_livelock(worker->slots.items[0].cluster);
+        report_endless_loop(worker);
 }
 
 /* Workers */
