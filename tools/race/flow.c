@@ -180,6 +180,8 @@ static void conclude(const struct flow_analysis *a)
             flow->roles[insn->number] |= ROLE_POLL;
         else
             loads_payload |= is_volatile(insn, INSN_LOAD);
+        flow->may_poll |=
+            is_poll(insn) && (insn->kind == INSN_LOAD || (flow->roles[insn->number] & ROLE_POLL));
         if (is_volatile(insn, INSN_STORE)) {
             stores_payload = true;
             if (marks_of(a, insn->sources + SOURCE_DATA, insn->source_count - SOURCE_DATA) &

@@ -19,6 +19,7 @@ struct kernel_flow {
     ARRAY(uint32_t) stored_arguments;
     bool stores_to_variables, stores_anywhere;
     bool signals;               /* it has a fence, or a strong access other than a relaxed atomic update */
+    bool may_poll;              /* any strong load counts, since under -G its value goes through the stack */
     bool has_volatile_payloads; /* volatile stores, and volatile loads that are not polls */
     bool fences_proxy, fences_global_proxy;
     bool fences_tensors_before, fences_tensors_after; /* with tcgen05.fence */

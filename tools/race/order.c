@@ -79,7 +79,7 @@ void order_begin_block(struct block_order *order, struct range_supply *supply, c
     order->range = (struct epoch_range){supply->launch, supply->next, (uint32_t)block->index};
     take_range(order);
     order->synced_at = order->since = order->now;
-    order->now_is_used = false;
+    order->now_is_used = order->has_polled = false;
 }
 
 void order_free(struct block_order *order)

@@ -49,7 +49,7 @@ struct block_order {
     uint32_t now;
     uint32_t since;     /* every epoch from this one until now is its own */
     uint32_t synced_at; /* the epoch of its latest full barrier */
-    bool now_is_used, has_views;
+    bool now_is_used, has_views, has_polled;
     uint32_t warp_count;
     uint32_t shared_stored_at;                   /* the epoch of its latest ordinary store there */
     uint32_t shared_fenced_at, global_fenced_at; /* those of its latest proxy fences */

@@ -201,6 +201,36 @@ static void note_flag_seen(struct access_check *c, const struct prior_access *wr
     clock_clear(&seen);
 }
 
+static const struct announcement *announced_by(const struct access_check *c, uint32_t block_index)
+{
+    static const struct announcement none;
+    return c->launch->announced && block_index < MOST_ANNOUNCERS ? &c->launch->announced[block_index] : &none;
+}
+
+/* A compaction in place overwrites what earlier blocks have loaded, once their flags say so. It needs no
+ * fence: a barrier has completed the load, and the store is not made until the poll ends. */
+static bool follows_announced_load(const struct access_check *c, const struct prior_access *load)
+{
+    return c->block->has_polled && !load->writes && load->site->is.agent == AGENT_THREAD &&
+           load->launch == c->launch->record && load->range->index < c->block->range.index &&
+           load->epoch < announced_by(c, load->range->index)->synced_at;
+}
+
+/* Its blocks may also load the last item of the tile before, ahead of their poll. If nothing has been dropped
+ * so far, the block of that tile stores it again, unchanged, after it has set its flag. */
+static bool is_at_border_of_tiles(struct access_check *c, const struct prior_access *prior)
+{
+    const bool writes = c->access->intent != INTENT_READ;
+    if (prior->launch != c->launch->record || prior->writes == writes ||
+        (prior->writes && !c->access->uniform))
+        return false;
+    const uint32_t own = c->block->range.index, other = prior->range->index;
+    const uint32_t flagged_at = announced_by(c, writes ? own : other)->flagged_at;
+    if (!flagged_at || flagged_at >= (writes ? c->block->now : prior->epoch))
+        return false;
+    return writes ? other == own + 1 && stores_what_is_there(c) : own == other + 1 && !c->block->has_polled;
+}
+
 bool may_overlap(struct access_check *c, const struct prior_access *prior, record earlier)
 {
     const struct site_kind *own = &c->site->is, *other = &prior->site->is;
@@ -211,7 +241,7 @@ bool may_overlap(struct access_check *c, const struct prior_access *prior, recor
     if (is_mbarrier_access(c->access) && !own->is_recorded && other->intent == INTENT_ATOMIC && !other->scope)
         return holds(c, SLOT_SEEN, prior);
     if (!own->scope || !other->scope)
-        return other->scope && (earlier & RECORD_SETTLED);
+        return other->scope ? earlier & RECORD_SETTLED : follows_announced_load(c, prior);
     if (c->access->space == PTX_SHARED && own->is_volatile && other->is_volatile && in_own_warp(c, prior))
         return false;
     const enum ptx_scope needed = scope_between(c->cluster, c->block, prior);
@@ -238,6 +268,7 @@ static bool is_tolerated(const struct access_check *c, const struct prior_access
 {
     switch (kind) {
     case RACE_UNORDERED: return holds(c, SLOT_TICKETED, prior);
+    case RACE_TILE_BORDER: return true;
     case RACE_LOST_UPDATE:
     case RACE_PAYLOAD: return lacks_only_acquire(c, prior);
     case RACE_PROXY: return c->access->intent != INTENT_READ;
@@ -253,6 +284,8 @@ void note_race(struct access_check *c, const struct prior_access *prior, enum ra
         c->stop = STOP_FOR_REGISTERS;
         return;
     }
+    if ((kind == RACE_UNORDERED || kind == RACE_NONCOHERENT) && is_at_border_of_tiles(c, prior))
+        kind = RACE_TILE_BORDER;
     struct race *race = &c->race;
     const bool is_warning = is_tolerated(c, prior, kind);
     if (!race->lanes || (is_warning != race->is_warning ? race->is_warning : kind < race->kind))

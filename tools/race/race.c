@@ -158,6 +158,9 @@ static void on_launch_begin(void *self, struct launch *launch)
     if (launch->child)
         inherit_clock(checked);
     pthread_mutex_unlock(&races->lock);
+    if (checked->sites->flow.may_poll)
+        checked->announced =
+            must_calloc(min_u64(launch->block_count, MOST_ANNOUNCERS), sizeof *checked->announced);
     launch->tool_state[races->observer.slot] = checked;
 }
 
@@ -194,6 +197,7 @@ static void on_launch_end(void *self, struct launch *launch)
         shadows_clear(&races->shadows);
     pthread_mutex_unlock(&races->lock);
     free((void *)checked->clusters.items);
+    free(checked->announced);
     flags_clear(&checked->flags);
     clock_clear(&checked->inherited);
     free(checked);
@@ -417,6 +421,12 @@ static __attribute__((noinline)) bool check_strong_access(struct race_cluster *c
         struct warp_order *warp = &block->warps[access->warp->index];
         warp->polled_from = (uintptr_t)access->bytes + (access->lowest - access->origin);
         warp->polled_to = warp->polled_from + (access->end - access->lowest);
+    }
+    block->has_polled |= (access->intent == INTENT_READ || site->is.is_poll) && access->buffer;
+    if (access->intent == INTENT_WRITE && access->buffer && cluster->launch->announced &&
+        block->range.index < MOST_ANNOUNCERS) {
+        cluster->launch->announced[block->range.index].flagged_at = block->now;
+        cluster->launch->announced[block->range.index].synced_at = block->synced_at;
     }
     /* What an access acquires orders what comes after it, so it is checked first. */
     if (!check_access(cluster, access, site))

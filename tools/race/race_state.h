@@ -43,6 +43,13 @@ struct races {
     struct pending_access pending[MOST_PENDING_ACCESSES];
 };
 
+enum { MOST_ANNOUNCERS = 1 << 24 };
+
+/* The epochs of a block's latest store to a flag, and of the barrier before that; or 0. */
+struct announcement {
+    _Atomic uint32_t flagged_at, synced_at;
+};
+
 struct race_launch {
     struct races *races;
     const struct launch *launch;
@@ -53,6 +60,7 @@ struct race_launch {
     struct clock *inherited;                  /* from the thread that launched it, if one did */
     const struct launch_record *prerequisite; /* which its threads follow only after griddepcontrol.wait */
     _Atomic bool lacked_room;
+    struct announcement *announced;        /* by the block's index; NULL if none may poll */
     struct flags flags;                    /* under the first of `pending` */
     size_t flag_bytes;                     /* that are charged for them */
     ARRAY(struct race_cluster *) clusters; /* under the lock of the check */
@@ -169,6 +177,7 @@ enum race_kind {
     RACE_PAYLOAD,     /* a volatile word that is handed over by a flag, without fences */
     RACE_NONCOHERENT,
     RACE_PROXY,
+    RACE_TILE_BORDER, /* of a compaction in place */
 };
 
 struct race {

@@ -295,3 +295,28 @@ SCENARIO(equal_stores_from_all_blocks) {
   for (int i = 0; i < 8; i++) mark_all<<<8, 64>>>(zeros(4096), 4096);
   OK(cudaDeviceSynchronize());
 }
+
+// Each block moves its tile down, over the tile of the block before.
+__global__ void compact_in_place(int *data, volatile int *loaded, bool announces_early, bool waits) {
+  const int at = blockIdx.x * 64 + threadIdx.x;
+  if (announces_early) {
+    __syncthreads();
+    if (threadIdx.x == 0) loaded[blockIdx.x] = 1;
+  }
+  const int value = data[at + 64];  // race: tile_announced_before_its_load tile_overwritten_without_a_wait
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    if (!announces_early) loaded[blockIdx.x] = 1;
+    while (waits && blockIdx.x && !loaded[blockIdx.x - 1]) {}
+  }
+  __syncthreads();
+  data[at] = value + 1;  // race: tile_announced_before_its_load tile_overwritten_without_a_wait
+}
+
+TWINS(tile_announced_before_its_load) {
+  compact_in_place<<<4, 64>>>(zeros(), zeros(), !fixed, true);
+}
+
+TWINS(tile_overwritten_without_a_wait) {
+  compact_in_place<<<4, 64>>>(zeros(), zeros(), false, fixed);
+}
