@@ -24,6 +24,8 @@ void emu_predecessors_join(struct emu_predecessors *into, const struct emu_prede
 bool emu_predecessors_include(const struct emu_predecessors *set, const struct emu_predecessors *part);
 /* Adds all work that has started. */
 void emu_predecessors_follow_all(struct emu_engine *engine, struct emu_predecessors *set);
+/* Makes a large set small, if it has all work that has started. Its members stay the same. */
+void emu_predecessors_compact(struct emu_engine *engine, struct emu_predecessors *set);
 /* Frees its storage, and leaves it empty. */
 void emu_predecessors_clear(struct emu_predecessors *set);
 

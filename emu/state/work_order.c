@@ -77,6 +77,22 @@ void emu_predecessors_follow_all(struct emu_engine *engine, struct emu_predecess
     pthread_mutex_unlock(&engine->order.lock);
 }
 
+void predecessors_compact(struct work_order *order, struct emu_predecessors *set)
+{
+    enum { FEW_CHAINS = 16 };
+    if (set->latest.count <= FEW_CHAINS)
+        return;
+    pthread_mutex_lock(&order->lock);
+    if (set->latest.count >= order->started.latest.count && emu_predecessors_include(set, &order->started))
+        raise_floor(set, order->count - 1);
+    pthread_mutex_unlock(&order->lock);
+}
+
+void emu_predecessors_compact(struct emu_engine *engine, struct emu_predecessors *set)
+{
+    predecessors_compact(&engine->order, set);
+}
+
 void emu_predecessors_clear(struct emu_predecessors *set)
 {
     free(set->latest.items);
@@ -87,6 +103,9 @@ struct emu_work_id work_begin(struct work_order *order, struct emu_predecessors 
 {
     pthread_mutex_lock(&order->lock);
     const uint64_t number = ++order->count;
+    /* From here on, this work stands for all that is under its floor. */
+    if (predecessors->floor > order->started.floor)
+        raise_floor(&order->started, predecessors->floor);
     /* It extends the most recent chain whose end it follows, or else starts one. */
     struct emu_work_id extended = {.chain = number};
     size_t ends_followed = 0;

@@ -17,6 +17,7 @@ struct work_order {
 
 bool predecessors_has(const struct emu_predecessors *set, struct emu_work_id id);
 void predecessors_add(struct emu_predecessors *set, struct emu_work_id id);
+void predecessors_compact(struct work_order *order, struct emu_predecessors *set);
 
 /* Numbers work that follows these, and adds it to them. */
 struct emu_work_id work_begin(struct work_order *order, struct emu_predecessors *predecessors);

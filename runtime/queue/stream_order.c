@@ -41,6 +41,9 @@ void stream_order_add_known(struct emu_predecessors *set) { emu_predecessors_joi
 
 static void observe_wait(void)
 {
+    /* Each later submission copies the set. */
+    if (known.engine)
+        emu_predecessors_compact(known.engine, &known.host);
     stream_order_observe(&(struct emu_host_event){.kind = EMU_HOST_HAS_WAITED,
                                                   .work = &(struct emu_work){.predecessors = known.host}});
 }

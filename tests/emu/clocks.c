@@ -93,9 +93,46 @@ static void predecessors_are_exact(void **state)
     emu_predecessors_clear(&order.started);
 }
 
+/* The host waits for all streams now and then. Work that was submitted before such a wait may start after it.
+ */
+static void waiting_for_many_streams_leaves_a_small_set(void **state)
+{
+    (void)state;
+    enum { STREAMS = 40, PIECES = 2000, PIECES_PER_WAIT = 200 };
+    struct work_order order = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct emu_predecessors sets[STREAMS] = {0}, host = {0};
+    static struct emu_work_id ids[PIECES];
+    static bool members[STREAMS][PIECES];
+    uint64_t seed = 1;
+    for (uint32_t piece = 0, awaited = 0; piece < PIECES; piece++) {
+        const uint32_t own = below(&seed, STREAMS);
+        if (below(&seed, 3)) {
+            emu_predecessors_join(&sets[own], &host);
+            memset(members[own], true, awaited);
+        }
+        ids[piece] = work_begin(&order, &sets[own]);
+        members[own][piece] = true;
+        for (uint32_t i = 0; i <= piece; i++)
+            assert_int_equal(predecessors_has(&sets[own], ids[i]), members[own][i]);
+        if (piece % PIECES_PER_WAIT != PIECES_PER_WAIT - 1)
+            continue;
+        for (uint32_t i = 0; i < STREAMS; i++) {
+            emu_predecessors_join(&host, &sets[i]);
+            predecessors_compact(&order, &host);
+        }
+        awaited = piece + 1;
+        assert_int_equal(host.latest.count, 1);
+    }
+    for (uint32_t i = 0; i < STREAMS; i++)
+        emu_predecessors_clear(&sets[i]);
+    emu_predecessors_clear(&host);
+    emu_predecessors_clear(&order.started);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(clocks_hold_the_greatest_time_of_each_agent),
-                                       cmocka_unit_test(predecessors_are_exact)};
+                                       cmocka_unit_test(predecessors_are_exact),
+                                       cmocka_unit_test(waiting_for_many_streams_leaves_a_small_set)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
