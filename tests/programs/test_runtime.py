@@ -49,6 +49,9 @@ def check(scenario, outcome):
         (finding["severity"], finding["kind"], finding["line"] if finding.get("line") in lines else 0)
         for finding in outcome.findings
     ]
+    # A race is reported at whichever access comes later, so interleaved streams may meet it on both sides.
+    while found.count(("error", "race", 0)) > max(1, scenario.findings.count(("error", "race", 0))):
+        found.remove(("error", "race", 0))
     assert sorted(found) == sorted(scenario.findings), outcome.stderr
     if scenario.signal:
         assert outcome.status in (-signal.Signals[scenario.signal], 128 + signal.Signals[scenario.signal])
