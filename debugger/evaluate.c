@@ -207,6 +207,10 @@ const struct expression *condition_parse(struct arena *arena, struct debug_targe
 {
     struct finding_frame frames[DEEPEST_SOURCE];
     const struct debug_function *function = debug_function_at(target, pc);
+    if (!function) {
+        text_printf(error, "The breakpoint's code is not loaded.");
+        return NULL;
+    }
     const struct debug_scope scope = {.target = target,
                                       .function = function,
                                       .pc = pc,
