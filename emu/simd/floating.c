@@ -11,20 +11,10 @@ INLINE const struct op *finish(struct warp *warp, const struct op *op, u32v resu
     if (!LIKELY(none_is_nan(result)))
         EACH_CHUNK (i)
             result[i] = canonical((f32v)result[i]);
-    commit(warp, op, op->d[0], result);
-    return run_next(warp, op);
+    return finish_word(warp, op, result);
 }
 
-#define FLOAT_HANDLER(name, expression)     \
-    HANDLER(name)                           \
-    {                                       \
-        u32v result[CHUNKS];                \
-        EACH_CHUNK (i) {                    \
-            SOURCE_CHUNKS(i);               \
-            result[i] = (u32v)(expression); \
-        }                                   \
-        return finish(warp, op, result);    \
-    }
+#define FLOAT_HANDLER(name, expression) CHUNKWISE_HANDLER(name, expression, finish)
 
 /* Two handlers, without .ftz and with it, from an expression in x, y and z. */
 #define FLOAT_HANDLERS(name, name_ftz, expression)                                                   \

@@ -313,17 +313,24 @@ INLINE const struct op *run_next(struct warp *warp, const struct op *op)
     __attribute__((unused)) const u32v a = chunks(warp, op->s[0])[i], b = chunks(warp, op->s[1])[i], \
                                        c = chunks(warp, op->s[2])[i], e = chunks(warp, op->s[3])[i]
 
-#define WORD_HANDLER(name, expression)      \
-    HANDLER(name)                           \
-    {                                       \
-        u32v result[CHUNKS];                \
-        EACH_CHUNK (i) {                    \
-            SOURCE_CHUNKS(i);               \
-            result[i] = (u32v)(expression); \
-        }                                   \
-        commit(warp, op, op->d[0], result); \
-        return run_next(warp, op);          \
+INLINE const struct op *finish_word(struct warp *warp, const struct op *op, u32v result[CHUNKS])
+{
+    commit(warp, op, op->d[0], result);
+    return run_next(warp, op);
+}
+
+#define CHUNKWISE_HANDLER(name, expression, ending) \
+    HANDLER(name)                                   \
+    {                                               \
+        u32v result[CHUNKS];                        \
+        EACH_CHUNK (i) {                            \
+            SOURCE_CHUNKS(i);                       \
+            result[i] = (u32v)(expression);         \
+        }                                           \
+        return ending(warp, op, result);            \
     }
+
+#define WORD_HANDLER(name, expression) CHUNKWISE_HANDLER(name, expression, finish_word)
 
 #define PAIR_HANDLER(name, low_expression, high_expression) \
     HANDLER(name)                                           \

@@ -128,9 +128,8 @@ static const char *remedy_for_kind(const struct race_wording *w)
                "ordinary stores: put fence.proxy.async after the stores, before the barrier";
     case RACE_TILE_BORDER:
         return "a block loads this word without waiting for the flag of the block before, which stores it: "
-               "that is "
-               "harmless only if the store leaves it as it was, as in a compaction that has dropped nothing "
-               "yet";
+               "that is harmless only if the store leaves it as it was, as in a compaction that has dropped "
+               "nothing yet";
     default: return NULL;
     }
 }
