@@ -1,14 +1,6 @@
 /* Unrolled loops use one address with many offsets. Such accesses of a segment share what they can. */
 #include "emu/native/access_site.h"
 
-static bool writes_to(const struct insn *insn, const struct value *value)
-{
-    for (uint32_t i = 0; i < insn->result_count; i++)
-        if (insn->results[i] == value)
-            return true;
-    return false;
-}
-
 const struct step *next_beside(struct generator *g, const struct access_site *site, const struct step *step)
 {
     const struct insn *insn = site->insn;

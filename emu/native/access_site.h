@@ -22,8 +22,14 @@ enum address_form access_form_of(const struct insn *insn);
 /* The part of the address that the bounds cache is about. */
 struct value *varying_word_of(const struct insn *insn);
 uint32_t access_scale_of(const struct insn *insn);
-/* Defines a function of the prelude's for this kind of access, once. */
-struct name helper_for(struct generator *g, const struct access_site *site, enum helper helper);
+/* Defines a function by one of the prelude's DEFINE_ macros, once for these arguments. */
+struct name define_helper(struct generator *g, const char *macro, struct name arguments);
+
+static inline struct name helper_for(struct generator *g, const struct access_site *site, const char *macro)
+{
+    return define_helper(g, macro, site->kind);
+}
+
 /* An array for the rows of the site's elements. That of a store holds them. */
 struct name declare_rows(struct generator *g, const struct access_site *site);
 void define_loaded(struct generator *g, struct name rows);
@@ -42,7 +48,12 @@ uint32_t share_work(struct generator *g, const struct access_site *site, uint32_
 struct name place_in_group(struct generator *g, const struct access_site *site, struct name word,
                            struct name high, struct name spread);
 
+/* atomics.c */
+bool is_compiled_atomic(const struct insn *insn);
+void write_atomic(struct generator *g, const struct access_site *site);
+
 /* varying_accesses.c */
+struct name rows_of_highs(struct generator *g, const struct access_site *site);
 void access_any(struct generator *g, const struct access_site *site);
 
 #endif

@@ -4,7 +4,7 @@
 #include "emu/memory/observed_access.h"
 #include "emu/native/access_site.h"
 
-enum { WIDEST_ACCESS = 16, SIZE_CLASSES = 5 };
+enum { WIDEST_ACCESS = 16 };
 
 /* A check in line takes the compiler as long as a dozen other instructions. */
 enum { MOST_CHECKS_IN_LINE = 72 };
@@ -23,20 +23,12 @@ enum address_form access_form_of(const struct insn *insn)
     return is_shared ? FORM_SHARED : FORM_NONE;
 }
 
-static bool counts_in_shared(const struct insn *insn)
-{
-    return insn->kind == INSN_ATOMIC && access_form_of(insn) == FORM_SHARED && !insn->result_count &&
-           !insn->ptx.modifiers.vector && insn->ptx.modifiers.operation == PTX_ADD &&
-           ptx_type_in(insn->ptx.type, T_INT32);
-}
-
 enum treatment treatment_of_access(const struct step *step)
 {
     const struct insn *insn = step->insn;
-    const bool is_simple =
-        insn->kind != INSN_ATOMIC && !is_strong(insn) && insn->access.size <= WIDEST_ACCESS;
-    return (is_simple && access_form_of(insn) != FORM_NONE) || counts_in_shared(insn) ? WRITTEN_GUARDED
-                                                                                      : WRITTEN_AS_CALL;
+    const bool is_simple = insn->kind == INSN_ATOMIC ? is_compiled_atomic(insn)
+                                                     : !is_strong(insn) && insn->access.size <= WIDEST_ACCESS;
+    return is_simple && access_form_of(insn) != FORM_NONE ? WRITTEN_GUARDED : WRITTEN_AS_CALL;
 }
 
 struct value *varying_word_of(const struct insn *insn)
@@ -49,17 +41,18 @@ uint32_t access_scale_of(const struct insn *insn)
     return access_form_of(insn) == FORM_INDEXED ? insn->access.scale : 1;
 }
 
-struct name helper_for(struct generator *g, const struct access_site *site, enum helper helper)
+struct name define_helper(struct generator *g, const char *macro, struct name arguments)
 {
-    static const char *const names[] = {"ELEMENT", "RUN", "CHUNKS", "MATCHED", "ADJACENT", "ACCESS", "ADD"};
-    const uint32_t size_class = (uint32_t)__builtin_ctz(site->insn->access.size);
-    const uint32_t number =
-        ((site->form * 2 + site->stores) * 2 + site->has_event) * SIZE_CLASSES + size_class;
-    const struct name name = name_printf("%s_%u", names[helper], number);
-    if (!(g->defined_helpers[helper] >> number & 1))
-        text_printf(&g->helpers, "DEFINE_%s(%s, %s)\n", names[helper], name.text, site->kind.text);
-    g->defined_helpers[helper] |= 1ull << number;
-    return name;
+    const struct name key = name_printf("%s %s", macro, arguments.text);
+    struct name *both = map_get(&g->helper_names, key.text, strlen(key.text));
+    if (!both) {
+        both = ARENA_NEW(&g->plan.arena, struct name, 2);
+        both[0] = name_printf("%s_%u", macro, ++g->names);
+        both[1] = key;
+        map_put(&g->helper_names, both[1].text, strlen(key.text), both);
+        text_printf(&g->helpers, "DEFINE_%s(%s, %s)\n", macro, both->text, arguments.text);
+    }
+    return *both;
 }
 
 static void access_element(struct generator *g, const struct access_site *site)
@@ -73,8 +66,7 @@ static void access_element(struct generator *g, const struct access_site *site)
             ? new_scalar(g, "uint8_t *", "reach_element(%s, SITE(%s), %s, %s, %u)", site->kind.text,
                          site->arguments.text, word.text, high.text, access_scale_of(insn))
             : new_scalar(g, "uint8_t *", "%s ?: %s(%s, %s, %s)", *grouped.text ? grouped.text : "0",
-                         helper_for(g, site, ELEMENT_HELPER).text, site->arguments.text, word.text,
-                         high.text);
+                         helper_for(g, site, "ELEMENT").text, site->arguments.text, word.text, high.text);
     emit_side_exit(g, "!%s", bytes.text);
     if (site->stores) {
         const struct name data = rows_of(g, &insn->sources[SOURCE_DATA], site->words);
@@ -133,8 +125,8 @@ static void access_run(struct generator *g, const struct access_site *site)
                     site->arguments.text, word.text, site->in_loop);
     const struct name bytes =
         new_scalar(g, "uint8_t *", "UNLIKELY(%s & active) ? 0 : %s%s(%s, %s, %d, spare)", strays.text,
-                   text_string(&in_line), helper_for(g, site, RUN_HELPER).text, site->arguments.text,
-                   word.text, site->in_loop);
+                   text_string(&in_line), helper_for(g, site, "RUN").text, site->arguments.text, word.text,
+                   site->in_loop);
     text_free(&in_line);
     emit_side_exit(g, "!%s", bytes.text);
     const struct name rows = declare_rows(g, site);
@@ -143,14 +135,6 @@ static void access_run(struct generator *g, const struct access_site *site)
     else
         emit(g, "read_whole_run(%s, %s, %u);\n", rows.text, bytes.text, size);
     define_loaded(g, rows);
-}
-
-static void add_in_shared(struct generator *g, const struct access_site *site)
-{
-    const struct name words = rows_of(g, &site->word, 1),
-                      terms = rows_of(g, &site->insn->sources[SOURCE_DATA], 1);
-    emit_side_exit(g, "!%s(%s, %s, %s)", helper_for(g, site, ADD_HELPER).text, site->arguments.text,
-                   words.text, terms.text);
 }
 
 void count_accesses(struct generator *g)
@@ -189,7 +173,7 @@ void write_access(struct generator *g, const struct step *step)
     const struct shape shape = shape_of(&g->plan, site.word);
     const uint64_t stride = (uint64_t)shape.stride * access_scale_of(insn);
     if (insn->kind == INSN_ATOMIC)
-        add_in_shared(g, &site);
+        write_atomic(g, &site);
     else if (is_uniform(shape) && is_uniform(shape_of(&g->plan, insn->sources[SOURCE_HIGH])))
         access_element(g, &site);
     else if (!shape.varies && stride == insn->access.size)

@@ -134,6 +134,7 @@ bool native_generate(struct text *out, const struct emu_kernel *kernel, struct n
     }
     plan_free(&g.plan);
     text_free(&g.helpers);
+    map_free(&g.helper_names);
     text_free(&functions);
     text_free(&entries);
     free(g.stops.items);

@@ -47,23 +47,12 @@ struct shared_work {
     int32_t distance;     /* in bytes, from the load that made the check */
 };
 
-enum helper {
-    ELEMENT_HELPER,
-    RUN_HELPER,
-    CHUNKS_HELPER,
-    MATCHED_HELPER,
-    ADJACENT_HELPER,
-    ANY_HELPER,
-    ADD_HELPER,
-    HELPER_KINDS
-};
-
 struct generator {
     struct native_target target;
     struct plan plan;
     struct text *out;
-    struct text helpers; /* definitions that go before all functions */
-    uint64_t defined_helpers[HELPER_KINDS];
+    struct text helpers;     /* definitions that go before all functions */
+    struct map helper_names; /* by their definitions */
     uint32_t access_count, accesses_in_loops;
     ARRAY(uint32_t) stops; /* the ops that follow calls */
 

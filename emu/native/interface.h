@@ -18,14 +18,14 @@ struct layout_key {
  * that a warp has the layout, and then knows its bounds and how to move its data. */
 struct lane_layout {
     _Alignas(64) uint32_t steps[32];
-    uint32_t within[32]; /* bytes from the start of the lane's window */
+    uint32_t offsets[32]; /* the same in bytes */
+    uint32_t within[32];  /* bytes from the start of the lane's window */
     struct layout_key key;
     uint32_t last_step;
     uint32_t window_count; /* of two chunks each, that the lanes of one chunk need */
     bool is_run, chunks_are_runs;
-    uint32_t windows[8], second_windows[8]; /* by chunk, in bytes as are the rest */
+    uint32_t windows[8], second_windows[8]; /* by chunk, in bytes */
     int64_t runs[8];                        /* where a chunk's first lane would be */
-    uint32_t offsets[32];
 };
 
 /* Each warp that enters compiled code points to this. */
@@ -45,6 +45,9 @@ struct native_host {
                         uint32_t stride);
     bool (*observe_lanes)(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t base,
                           const uint32_t *offsets, uint64_t range);
+    /* As note_polled. */
+    void (*note_poll)(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t address,
+                      const uint32_t *results);
 };
 
 /* Runs the warp from the op with this number, and returns as a handler does. If it returns that same op, the

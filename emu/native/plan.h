@@ -104,6 +104,14 @@ static inline bool may_be_parked(const struct segment *segment, uint32_t during)
     return segment->parked_from <= during;
 }
 
+static inline bool writes_to(const struct insn *insn, const struct value *value)
+{
+    for (uint32_t i = 0; i < insn->result_count; i++)
+        if (insn->results[i] == value)
+            return true;
+    return false;
+}
+
 /* Whether every lane of the warp is named, so that it need not wait where none is idle. */
 static inline bool names_all_lanes(const struct insn *collective)
 {

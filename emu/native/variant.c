@@ -1,5 +1,6 @@
 #include "emu/native/variant.h"
 
+#include "emu/isa/warp/memory.h"
 #include "emu/memory/observed_access.h"
 #include "emu/native/layouts.h"
 
@@ -59,7 +60,7 @@ static bool observe_lanes(struct warp *warp, const struct op *op, uint32_t lanes
 }
 
 static const struct native_host host = {layout_of,  call,        warp_add_ready, next_path,
-                                        take_paths, observe_run, observe_lanes};
+                                        take_paths, observe_run, observe_lanes,  note_polled};
 
 static const struct op *enter(struct warp *warp, const struct op *op)
 {

@@ -2,7 +2,7 @@
  * together with the loads of adjacent words, or else by their layout. */
 #include "emu/native/access_site.h"
 
-static struct name rows_of_highs(struct generator *g, const struct access_site *site)
+struct name rows_of_highs(struct generator *g, const struct access_site *site)
 {
     return site->form == FORM_WIDE ? rows_of(g, &site->insn->sources[SOURCE_HIGH], 1) : name_printf("0");
 }
@@ -18,7 +18,7 @@ static struct name call_for_any(struct generator *g, const struct access_site *s
     struct text refusal = {0};
     if (first_try)
         text_printf(&refusal, "!%s, %s) && ", first_try, moved.text);
-    emit_side_exit(g, "%s!%s(%s, %s, %s, %s)", text_string(&refusal), helper_for(g, site, ANY_HELPER).text,
+    emit_side_exit(g, "%s!%s(%s, %s, %s, %s)", text_string(&refusal), helper_for(g, site, "ACCESS").text,
                    site->arguments.text, words.text, highs.text, moved.text);
     text_free(&refusal);
     return moved;
@@ -77,8 +77,8 @@ static void access_chunks(struct generator *g, const struct access_site *site, u
         text_printf(&in_line, "access_chunks(%s, SITE(%s), c%u, %u, %d", site->kind.text,
                     site->arguments.text, starts, scale, stride != 0);
     if (*grouped.text || !site->is_inline)
-        text_printf(&call, "%s(%s, &kept%u, %d", helper_for(g, site, CHUNKS_HELPER).text,
-                    site->arguments.text, starts, stride != 0);
+        text_printf(&call, "%s(%s, &kept%u, %d", helper_for(g, site, "CHUNKS").text, site->arguments.text,
+                    starts, stride != 0);
     access_with_tries(g, site, &in_line, &call);
 }
 
@@ -97,8 +97,7 @@ static void load_matched(struct generator *g, const struct access_site *site)
         text_printf(&in_line, "load_matched(%s, SITE(%s), m%u, %u", site->kind.text, site->arguments.text,
                     match, access_scale_of(site->insn));
     else
-        text_printf(&call, "%s(%s, &m%u", helper_for(g, site, MATCHED_HELPER).text, site->arguments.text,
-                    match);
+        text_printf(&call, "%s(%s, &m%u", helper_for(g, site, "MATCHED").text, site->arguments.text, match);
     access_with_tries(g, site, &in_line, &call);
 }
 
@@ -148,8 +147,8 @@ static bool load_adjacent(struct generator *g, const struct access_site *site)
         const struct name words = rows_of(g, &site->word, 1), highs = rows_of_highs(g, site);
         emit(g, "struct adjacent_words a%u;\n", name);
         text_printf(&refusal, "!%s(warp, caches + %u, 0, active, caches + %u, %u, %s, %s, &a%u) || ",
-                    helper_for(g, site, ADJACENT_HELPER).text, cache, cache_of(g, around[end - 1]),
-                    end - first, words.text, highs.text, name);
+                    helper_for(g, site, "ADJACENT").text, cache, cache_of(g, around[end - 1]), end - first,
+                    words.text, highs.text, name);
     }
     const struct shared_work *own = work_for(g, g->step, SHARES_LOAD);
     emit_side_exit(g, "%s(%d && !observe_adjacent(SITE(warp, caches + %u, OP(%u), active), &a%u, %u))",

@@ -38,10 +38,11 @@ INLINE u32v count_bits(u32v a)
     return ((a + (a >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
 }
 
+/* From the exponent of a float. With the bit after the leading one clear, rounding cannot carry into that. */
 INLINE u32v bit_length(u32v a)
 {
-    UNROLLED for (uint32_t shift = 1; shift < 32; shift *= 2) a |= a >> shift;
-    return count_bits(a);
+    const u32v exponent = (u32v) __builtin_convertvector((i32v)(a & ~(a >> 1)), f32v) >> 23;
+    return min_unsigned(max_unsigned(exponent, splat(126)) - 126, splat(32));
 }
 
 INLINE u32v reverse_bits(u32v a)

@@ -116,16 +116,21 @@ static bool may_tear(const struct warp *warp, const struct insn *insn, uint32_t 
            !is_object_window((uint32_t)(lane_address(warp, insn, lane) >> 32));
 }
 
-const struct op *exec_polled(struct warp *warp, const struct op *op)
+void note_polled(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t address,
+                 const uint32_t *results)
 {
-    const uint32_t *results = row(warp, op->d[0]);
-    const uint32_t first = first_lane(warp->active);
-    const uint64_t address = lane_address(warp, op->insn, first);
+    warp->active = lanes;
     warp->block->outside_events +=
         !is_object_window((uint32_t)(address >> 32)) && !emu_sees_every_write(address);
     warp_note_poll(warp, op,
-                   (uint32_t)address + results[first] * 0x85ebca6bu +
-                       results[last_lane(warp->active)] * 0xc2b2ae35u);
+                   (uint32_t)address + results[first_lane(lanes)] * 0x85ebca6bu +
+                       results[last_lane(lanes)] * 0xc2b2ae35u);
+}
+
+const struct op *exec_polled(struct warp *warp, const struct op *op)
+{
+    note_polled(warp, op, warp->active, lane_address(warp, op->insn, first_lane(warp->active)),
+                row(warp, op->d[0]));
     return op + 1;
 }
 

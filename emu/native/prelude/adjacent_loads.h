@@ -26,8 +26,10 @@ INLINE bool load_adjacent(struct access_kind kind, struct site site, const uint8
     if (UNLIKELY(!tools_allow_lanes(KIND(kind.form, 4 * count), site, origin, loaded->offsets.lanes, 0,
                                     loaded->greatest)))
         return false;
-    __asm__("" : "+m"(loaded->offsets));
-    gather(loaded->rows, origin, loaded->offsets.lanes, 16);
+    u32v offsets[CHUNKS];
+    EACH_CHUNK (i)
+        offsets[i] = loaded->offsets.chunks[i];
+    gather(loaded->rows, origin, offsets, 16);
     if (kind.form != FORM_SHARED && site.lanes == ALL_LANES)
         prefetch_next_stretches(cache, &loaded->offsets);
     return true;

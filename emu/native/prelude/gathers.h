@@ -43,6 +43,17 @@ INLINE bool tools_allow_lanes(struct access_kind kind, struct site site, uint8_t
 
 /* Lane by lane. Every offset can be read, and four bytes at it however few are wanted. */
 
+/* For a constant lane. Two are taken from their vector at once. Single words, read back from memory among the
+ * accesses that they lead to, take up to three times as long. */
+INLINE size_t offset_of_lane(const u32v *offsets, uint32_t lane)
+{
+    uint64_t pair = ((u64v)offsets[lane / CHUNK_LANES])[lane % CHUNK_LANES / 2];
+    __asm__("" : "+r"(pair));
+    return lane % 2 ? pair >> 32 : (uint32_t)pair;
+}
+
+#define EACH_OF_32(lane) _Pragma("GCC unroll 32") for (uint32_t lane = 0; lane < 32; lane++)
+
 /* Within each four lanes. */
 #define LOW_WORDS_ZIPPED(k) ((k) / 4 * 4 + (k) % 4 / 2 + (k) % 2 * CHUNK_LANES)
 #define HIGH_WORDS_ZIPPED(k) (LOW_WORDS_ZIPPED(k) + 2)
@@ -50,9 +61,9 @@ INLINE bool tools_allow_lanes(struct access_kind kind, struct site site, uint8_t
 #define HIGH_PAIRS_ZIPPED(k) (LOW_PAIRS_ZIPPED(k) + 2)
 
 /* Those of every fourth lane, side by side. */
-INLINE u32v quads_of_lanes(const uint8_t *bytes, const uint32_t *offsets)
+INLINE u32v quads_of_lanes(const uint8_t *bytes, const u32v *offsets, uint32_t first)
 {
-#define QUAD_OF_LANE(k) FIELD(const word_quad, bytes, offsets[k])
+#define QUAD_OF_LANE(k) FIELD(const word_quad, bytes, offset_of_lane(offsets, first + (k)))
 #if CHUNK_LANES == 4
     return QUAD_OF_LANE(0);
 #else
@@ -68,11 +79,11 @@ INLINE u32v quads_of_lanes(const uint8_t *bytes, const uint32_t *offsets)
 #endif
 }
 
-INLINE void gather_quads(u32v *rows, const uint8_t *bytes, const uint32_t *offsets, uint32_t chunk)
+INLINE void gather_quads(u32v *rows, const uint8_t *bytes, const u32v *offsets, uint32_t chunk)
 {
     u32v quads[4];
     EACH_IN (k, 4)
-        quads[k] = quads_of_lanes(bytes, offsets + chunk * CHUNK_LANES + k);
+        quads[k] = quads_of_lanes(bytes, offsets + chunk, k);
     const u32v low[] = {SHUFFLE(quads[0], quads[1], LOW_WORDS_ZIPPED),
                         SHUFFLE(quads[2], quads[3], LOW_WORDS_ZIPPED)};
     const u32v high[] = {SHUFFLE(quads[0], quads[1], HIGH_WORDS_ZIPPED),
@@ -83,44 +94,58 @@ INLINE void gather_quads(u32v *rows, const uint8_t *bytes, const uint32_t *offse
     rows[3 * CHUNKS + chunk] = SHUFFLE(high[0], high[1], HIGH_PAIRS_ZIPPED);
 }
 
-INLINE u32v gather_chunk(const uint8_t *bytes, const uint32_t *offsets)
-{
-#define WORD_OF_LANE(k) FIELD(const uint32_t, bytes, offsets[k])
-#if CHUNK_LANES == 8
-    /* A broadcast from memory and a blend take fewer steps than an insertion. */
+/* A broadcast from memory and a blend take fewer steps than an insertion. */
 #define BLEND(a, b, which) (u32v) __builtin_ia32_blendps256((f32v)(a), (f32v)(b), which)
-#define BROADCAST(k)                                                       \
-    ({                                                                     \
-        u32v all;                                                          \
-        __asm__("vbroadcastss %1, %0" : "=x"(all) : "m"(WORD_OF_LANE(k))); \
-        all;                                                               \
+#define BROADCAST(text, element)                            \
+    ({                                                      \
+        u32v all;                                           \
+        __asm__(text " %1, %0" : "=x"(all) : "m"(element)); \
+        all;                                                \
     })
-#define TWO_FROM(k) BLEND(BROADCAST(k), BROADCAST(k + 1), 0xaa)
+
+INLINE u32v gather_words(const uint8_t *bytes, const u32v *offsets)
+{
+#define WORD_OF_LANE(k) FIELD(const uint32_t, bytes, offset_of_lane(offsets, k))
+#if CHUNK_LANES == 8
+#define TWO_FROM(k) \
+    BLEND(BROADCAST("vbroadcastss", WORD_OF_LANE(k)), BROADCAST("vbroadcastss", WORD_OF_LANE(k + 1)), 0xaa)
     return BLEND(BLEND(TWO_FROM(0), TWO_FROM(2), 0xcc), BLEND(TWO_FROM(4), TWO_FROM(6), 0xcc), 0xf0);
 #else
     return (u32v){BY_LANE(WORD_OF_LANE)};
 #endif
 }
 
-INLINE void gather(u32v *rows, const uint8_t *bytes, const uint32_t *offsets, uint32_t size)
+/* For half of a chunk's lanes. */
+INLINE u32v gather_pairs(const uint8_t *bytes, const u32v *offsets, uint32_t first)
 {
-    if (size <= 4) {
-        EACH_CHUNK (i)
-            rows[i] = gather_chunk(bytes, offsets + i * CHUNK_LANES) & (UINT32_MAX >> (32 - 8 * size) % 32);
-        return;
-    }
-    if (size == 16) {
-        EACH_CHUNK (i)
-            gather_quads(rows, bytes, offsets, i);
-        return;
-    }
-    u32v elements[4 * CHUNKS];
-    _Pragma("GCC unroll 8") for (uint32_t lane = 0; lane < 32; lane++)
-        copy_element((uint8_t *)elements + lane * size, bytes + offsets[lane], size);
-    read_whole_run(rows, (const uint8_t *)elements, size);
+#define PAIR_OF_LANE(k) FIELD(const uint64_t, bytes, offset_of_lane(offsets, first + (k)))
+#if CHUNK_LANES == 16
+    return (u32v)(u64v){FOUR_FROM(PAIR_OF_LANE, 0), FOUR_FROM(PAIR_OF_LANE, 4)};
+#elif CHUNK_LANES == 8
+#define TWO_PAIRS_FROM(k) \
+    BLEND(BROADCAST("vbroadcastsd", PAIR_OF_LANE(k)), BROADCAST("vbroadcastsd", PAIR_OF_LANE(k + 1)), 0xcc)
+    return BLEND(TWO_PAIRS_FROM(0), TWO_PAIRS_FROM(2), 0xf0);
+#else
+    return (u32v)(u64v){PAIR_OF_LANE(0), PAIR_OF_LANE(1)};
+#endif
 }
 
-INLINE void scatter(uint8_t *bytes, const uint32_t *offsets, const u32v *rows, uint32_t lanes, uint32_t size)
+INLINE void gather(u32v *rows, const uint8_t *bytes, const u32v *offsets, uint32_t size)
+{
+    EACH_CHUNK (i) {
+        if (size <= 4) {
+            rows[i] = gather_words(bytes, offsets + i) & (UINT32_MAX >> (32 - 8 * size) % 32);
+        } else if (size == 8) {
+            const unaligned_chunk pairs[] = {gather_pairs(bytes, offsets + i, 0),
+                                             gather_pairs(bytes, offsets + i, CHUNK_LANES / 2)};
+            words_of_elements(rows, pairs, size, i);
+        } else {
+            gather_quads(rows, bytes, offsets, i);
+        }
+    }
+}
+
+INLINE void scatter(uint8_t *bytes, const u32v *offsets, const u32v *rows, uint32_t lanes, uint32_t size)
 {
     const uint32_t spacing = size < 4 ? 4 : size;
     u32v zipped[4 * CHUNKS];
@@ -128,11 +153,14 @@ INLINE void scatter(uint8_t *bytes, const uint32_t *offsets, const u32v *rows, u
         write_whole_run((uint8_t *)zipped, rows, size);
     const uint8_t *elements = (const uint8_t *)(size > 4 ? zipped : rows);
     if (lanes == ALL_LANES) {
-        _Pragma("GCC unroll 8") for (uint32_t lane = 0; lane < 32; lane++)
-            copy_element(bytes + offsets[lane], elements + lane * spacing, size);
+        EACH_OF_32 (lane)
+            copy_element(bytes + offset_of_lane(offsets, lane), elements + lane * spacing, size);
     } else {
+        union offsets in_memory;
+        EACH_CHUNK (i)
+            in_memory.chunks[i] = offsets[i];
         EACH_LANE (lane, lanes)
-            copy_element(bytes + offsets[lane], elements + lane * spacing, size);
+            copy_element(bytes + in_memory.lanes[lane], elements + lane * spacing, size);
     }
 }
 
@@ -227,7 +255,7 @@ INLINE void load_with_layout(u32v *rows, const uint8_t *bytes, const struct lane
     else if (CHUNK_LANES > 4 && layout->window_count == 2)
         read_windows(rows, bytes, layout, size, 2);
     else
-        gather(rows, bytes, layout->offsets, size);
+        gather(rows, bytes, (const u32v *)layout->offsets, size);
 }
 
 INLINE void store_with_layout(uint8_t *bytes, const u32v *rows, const struct lane_layout *layout,
@@ -242,7 +270,7 @@ INLINE void store_with_layout(uint8_t *bytes, const u32v *rows, const struct lan
             store_lanes(bytes + layout->runs[i] - i * CHUNK_BYTES, lanes, i, rows[i]);
 #endif
     } else {
-        scatter(bytes, layout->offsets, rows, lanes, size);
+        scatter(bytes, (const u32v *)layout->offsets, rows, lanes, size);
     }
 }
 
@@ -362,40 +390,13 @@ INLINE bool access_lanes(struct access_kind kind, struct site site, const u32v *
         offsets.chunks[i] = steps.chunks[i] * scale;
     if (UNLIKELY(!tools_allow_offsets(kind, site, &offsets)))
         return false;
-    /* Single lanes are cheaper to load than to extract from a register, which compilers would do. */
-    __asm__("" : "+m"(offsets), "+m"(steps));
     if (kind.stores)
-        scatter(origin, offsets.lanes, rows, site.lanes, kind.size);
+        scatter(origin, offsets.chunks, rows, site.lanes, kind.size);
     else
-        gather(rows, origin, offsets.lanes, kind.size);
+        gather(rows, origin, offsets.chunks, kind.size);
     if (!kind.stores && kind.form != FORM_SHARED && site.lanes == ALL_LANES)
         prefetch_next_stretches(cache, &offsets);
     note_layout(kind, site, &steps, scale);
-    return true;
-}
-
-/* An atomic addition with no result. Only this host thread can reach shared memory. */
-INLINE bool add_in_shared(struct access_kind kind, struct site site, const u32v *words, const u32v *terms)
-{
-    uint8_t *const cache = site.cache, *const origin = CACHE(uint8_t *, ORIGIN);
-    union offsets offsets;
-    if (UNLIKELY(CACHE(uint32_t, LOWEST) > UINT32_MAX - CACHE(uint32_t, STEPS) ||
-                 !find_steps(kind, site, words, 0, &offsets) || !tools_allow_offsets(kind, site, &offsets)))
-        return false;
-    /* The words are in memory already, and so sooner to hand than the offsets. */
-    uint8_t *const base = origin - CACHE(uint32_t, LOWEST);
-    const uint32_t *word = (const uint32_t *)words, *term = (const uint32_t *)terms;
-    u32v other_terms = {0};
-    EACH_CHUNK (i)
-        other_terms |= terms[i] ^ *term;
-    if (site.lanes == ALL_LANES && !any_bit(other_terms)) {
-        const uint32_t same = *term;
-        _Pragma("GCC unroll 32") for (uint32_t lane = 0; lane < 32; lane++)
-            FIELD(uint32_t, base, word[lane]) += same;
-    } else {
-        EACH_LANE (lane, site.lanes)
-            FIELD(uint32_t, base, word[lane]) += term[lane];
-    }
     return true;
 }
 
@@ -428,12 +429,6 @@ INLINE bool access_with_layout(struct access_kind kind, struct site site, const 
     {                                                                                        \
         return access_with_layout(kind, SITE(warp, cache, op, lanes), words, highs, rows) || \
                name##_lanes(warp, cache, op, lanes, words, highs, rows);                     \
-    }
-
-#define DEFINE_ADD(name, kind)                                                   \
-    OUT_OF_LINE bool name(SITE_PARAMETERS, const u32v *words, const u32v *terms) \
-    {                                                                            \
-        return add_in_shared(kind, SITE(warp, cache, op, lanes), words, terms);  \
     }
 
 /* For large kernels, and where an event costs a call anyway. */
