@@ -86,6 +86,11 @@ static const char *rounding_of(const struct ptx_instruction *ptx)
                                     : "TO_NEAREST";
 }
 
+static bool is_half_power_of_two(const struct value *value)
+{
+    return value->kind == VALUE_CONSTANT && !(value->constant & 0x3ff);
+}
+
 enum reading { AS_SCALARS, AS_VECTORS, AS_SECOND_HALF };
 
 static struct name meaning_of(struct generator *g, const struct insn *insn, char letter, enum reading reading)
@@ -99,6 +104,9 @@ static struct name meaning_of(struct generator *g, const struct insn *insn, char
     case 'X' ... 'Z': return doubles_of(g, operand_of(insn, (uint32_t)(letter - 'X')), half);
     case '1' ... '2': return doubles_of(g, insn->sources, letter == '2');
     case 'p': return scalar_of(g, insn->sources[2]);
+    case 'n':
+        return name_printf("%d",
+                           is_half_power_of_two(insn->sources[0]) || is_half_power_of_two(insn->sources[1]));
     case 'h': return name_printf("%u", half);
     case 'r': return name_printf("%s", rounding_of(ptx));
     case 'm': return name_printf("%u", half_mode_of(ptx));
@@ -150,7 +158,7 @@ static bool is_16(const struct value *value)
     return value->kind == VALUE_CONSTANT && value->constant == 16;
 }
 
-/* Halves that are only packed or unpacked need not be widened again. */
+/* Halves that are only packed, unpacked or chosen need not be widened again. */
 static void pass_on_halves(struct generator *g, const struct insn *insn, struct held *result)
 {
     struct value *const *sources = insn->sources;
@@ -161,6 +169,12 @@ static void pass_on_halves(struct generator *g, const struct insn *insn, struct 
     } else if (insn->ptx.opcode == OP_bfi && is_16(sources[2]) && is_16(sources[3])) {
         result->halves[0] = widened_half_of(g, sources[1], 0);
         result->halves[1] = widened_half_of(g, sources[0], 0);
+    } else if (insn->ptx.opcode == OP_selp && sources[0]->kind == VALUE_CONSTANT &&
+               sources[1]->kind == VALUE_CONSTANT) {
+        const struct name truth = vector_of(g, sources[2]);
+        result->halves[0] =
+            new_vector(g, "where(%s, %s, %s)", truth.text, widened_half_of(g, sources[0], 0).text,
+                       widened_half_of(g, sources[1], 0).text);
     }
 }
 
@@ -328,8 +342,8 @@ static void write_comparison(struct generator *g, const struct insn *insn)
     } else if (type == PTX_F64) {
         const struct name pattern = relation_between("$X", "$Y", relations, true);
         const struct name first = evaluate(g, insn, pattern.text, AS_VECTORS);
-        truth.vector =
-            new_vector(g, "evens(%s, %s)", first.text, evaluate(g, insn, pattern.text, AS_SECOND_HALF).text);
+        truth.vector = new_vector(g, "low_words(%s, %s)", first.text,
+                                  evaluate(g, insn, pattern.text, AS_SECOND_HALF).text);
     } else if (ptx_type_class(type) == PTX_FLOAT) {
         truth.vector = evaluate(g, insn, relation_between("$x", "$y", relations, true).text, AS_VECTORS);
     } else if (gives_uniform(g, insn)) {

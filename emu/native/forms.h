@@ -14,7 +14,8 @@
  *   A, B, C   in a scalar expression, an operand as uint64_t
  *
  * And these for the instruction: h the half in hand, r its rounding, m its mode as formulas.h has it, s and t
- * whether its types are signed, w and v their widths, and k whether it says .clamp. */
+ * whether its types are signed, w and v their widths, k whether it says .clamp, and n whether a factor is
+ * a constant f16 with no fraction. */
 enum result_kind {
     GIVES_WORDS,  /* one expression for each */
     GIVES_FLOAT,  /* an f32v, to be flushed for .ftz and made canonical */

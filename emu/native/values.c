@@ -169,7 +169,7 @@ struct name doubles_of(struct generator *g, struct value *const *words, uint32_t
     if (low->doubles && low->doubles == high->doubles && !low->is_high && high->is_high)
         return name_printf("(f64v)d%u_%u_#", low->doubles, half);
     const struct name first = vector_of(g, words[0]), second = vector_of(g, words[1]);
-    return name_printf("(f64v)zip_%s(%s, %s)", half ? "second" : "first", first.text, second.text);
+    return name_printf("(f64v)%s_doubles(%s, %s)", half ? "second" : "first", first.text, second.text);
 }
 
 struct name rows_of(struct generator *g, struct value *const *values, uint32_t count)
@@ -253,7 +253,8 @@ void define_doubles(struct generator *g, struct name first, struct name second)
     emit_chunks(g, "const u32v d%u_0_# = %s, d%u_1_# = %s;\n", doubles, first.text, doubles, second.text);
     for (uint32_t word = 0; word < 2; word++) {
         struct held forms = {.doubles = doubles, .is_high = word};
-        forms.vector = new_vector(g, "%s(%s, %s)", word ? "odds" : "evens", first.text, second.text);
+        forms.vector =
+            new_vector(g, "%s(%s, %s)", word ? "high_words" : "low_words", first.text, second.text);
         if (are_uniform)
             forms.scalar = new_scalar(g, "uint32_t", "%s[0]", first_chunk(forms.vector).text);
         define(g, word, forms);

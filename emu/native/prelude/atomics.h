@@ -1,5 +1,22 @@
 /* Atomics, checked as loads of any addresses are. */
 
+/* With no branch. Lanes that are not running update a spare word. */
+INLINE void update_most_in_shared(const struct atomic *x, enum update update, uint32_t size,
+                                  const u32v *offsets)
+{
+    uint64_t spare = 0;
+    EACH_OF_32 (lane) {
+        uint8_t *const own = x->bytes + offset_of_lane(offsets, lane);
+        uint8_t *const target =
+            __builtin_expect_with_probability(x->lanes >> lane & 1, 1, 0.5) ? own : (uint8_t *)&spare;
+        uint64_t value = 0;
+        __builtin_memcpy(&value, target, size);
+        note_old(x, lane, size, value);
+        value = updated(x, update, size, lane, value);
+        __builtin_memcpy(target, &value, size);
+    }
+}
+
 /* `operands` and `olds` are rows, one after another. `poll` is the op that would follow to tell the scheduler
  * what was seen, or NULL. */
 INLINE bool update_lanes(struct access_kind kind, enum update update, struct site site, const u32v *words,
@@ -20,7 +37,10 @@ INLINE bool update_lanes(struct access_kind kind, enum update update, struct sit
                              site.lanes,
                              kind.form == FORM_SHARED || !CACHE(uint32_t, IS_OUTSIDE),
                              (uint32_t *)olds};
-    update_either(&x, update, kind.size);
+    if (kind.form == FORM_SHARED && __builtin_popcount(site.lanes) > 20)
+        update_most_in_shared(&x, update, kind.size, offsets.chunks);
+    else
+        update_either(&x, update, kind.size);
     if (poll)
         HOST(site.warp)->note_poll((struct warp *)site.warp, poll, site.lanes,
                                    CACHE(uint64_t, ADDRESS) + offsets.lanes[first_lane(site.lanes)], x.olds);

@@ -69,10 +69,39 @@ typedef uint32_t half_chunk __attribute__((vector_size(CHUNK_BYTES / 2)));
 #define FIRST_ZIPPED(k) ((k) / 2 + (k) % 2 * CHUNK_LANES)
 #define SECOND_ZIPPED(k) (FIRST_ZIPPED(k) + CHUNK_LANES / 2)
 
+/* Within each four lanes. */
+#define LOW_WORDS_ZIPPED(k) ((k) / 4 * 4 + (k) % 4 / 2 + (k) % 2 * CHUNK_LANES)
+#define HIGH_WORDS_ZIPPED(k) (LOW_WORDS_ZIPPED(k) + 2)
+#define LOW_PAIRS_ZIPPED(k) ((k) / 4 * 4 + (k) % 2 + (k) % 4 / 2 * CHUNK_LANES)
+#define HIGH_PAIRS_ZIPPED(k) (LOW_PAIRS_ZIPPED(k) + 2)
+
 INLINE u32v evens(u32v a, u32v b) { return SHUFFLE(a, b, EVEN_LANE); }
 INLINE u32v odds(u32v a, u32v b) { return SHUFFLE(a, b, ODD_LANE); }
 INLINE u32v zip_first(u32v a, u32v b) { return SHUFFLE(a, b, FIRST_ZIPPED); }
 INLINE u32v zip_second(u32v a, u32v b) { return SHUFFLE(a, b, SECOND_ZIPPED); }
+
+/* A chunk of doubles is two vectors. AVX2 shuffles cheaply only within each four lanes, so there the first
+ * has lanes 0, 1, 4 and 5. Words go to and from that order for a conversion. */
+#if CHUNK_LANES == 8
+#define AS_DOUBLES_LIE(k) ((k) / 4 * 2 + (k) % 4 / 2 * 4 + (k) % 2)
+INLINE u32v first_doubles(u32v low, u32v high) { return SHUFFLE(low, high, LOW_WORDS_ZIPPED); }
+INLINE u32v second_doubles(u32v low, u32v high) { return SHUFFLE(low, high, HIGH_WORDS_ZIPPED); }
+INLINE u32v low_words(u32v first, u32v second)
+{
+    return (u32v)__builtin_ia32_shufps256((f32v)first, (f32v)second, 0x88);
+}
+INLINE u32v high_words(u32v first, u32v second)
+{
+    return (u32v)__builtin_ia32_shufps256((f32v)first, (f32v)second, 0xdd);
+}
+INLINE u32v reordered(u32v words) { return SHUFFLE(words, words, AS_DOUBLES_LIE); }
+#else
+#define first_doubles zip_first
+#define second_doubles zip_second
+#define low_words evens
+#define high_words odds
+#define reordered
+#endif
 
 INLINE u32v splat(uint32_t word) { return (u32v){0} + word; }
 INLINE u32v lane_numbers(uint32_t chunk) { return (u32v){BY_LANE(SAME_LANE)} + chunk * CHUNK_LANES; }
@@ -113,6 +142,13 @@ enum rounding { TO_NEAREST, DOWNWARD, UPWARD, TOWARD_ZERO };
 #if CHUNK_LANES > 4
 #define CONVERTS_HALVES
 
+/* It may be in memory, but clang would then always put it there. */
+#ifdef __clang__
+#define LAST_SOURCE(a) "v"(a)
+#else
+#define LAST_SOURCE(a) "vm"(a)
+#endif
+
 /* An instruction with one or two sources, which are in Intel's order. */
 #define X86_1(type, text, a)                              \
     ({                                                    \
@@ -120,11 +156,11 @@ enum rounding { TO_NEAREST, DOWNWARD, UPWARD, TOWARD_ZERO };
         __asm__(text " %1, %0" : "=v"(result_) : "v"(a)); \
         result_;                                          \
     })
-#define X86_2(text, a, b)                                             \
-    ({                                                                \
-        __typeof__(a + a) result_;                                    \
-        __asm__(text " %2, %1, %0" : "=v"(result_) : "v"(a), "v"(b)); \
-        result_;                                                      \
+#define X86_2(text, a, b)                                                     \
+    ({                                                                        \
+        __typeof__(a + a) result_;                                            \
+        __asm__(text " %2, %1, %0" : "=v"(result_) : "v"(a), LAST_SOURCE(b)); \
+        result_;                                                              \
     })
 
 INLINE u32v min_unsigned(u32v a, u32v b) { return X86_2("vpminud", a, b); }
@@ -145,7 +181,12 @@ INLINE f64v divide_f64(f64v a, f64v b) { return X86_2("vdivpd", a, b); }
 INLINE f64v sqrt_f64(f64v a) { return X86_1(f64v, "vsqrtpd", a); }
 INLINE f64v fma_f64(f64v a, f64v b, f64v c)
 {
-    __asm__("vfmadd231pd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    /* A polynomial's coefficient serves every chunk, and so should not be overwritten. */
+    if (__builtin_constant_p(c[0])) {
+        __asm__("vfmadd132pd %2, %1, %0" : "+v"(a) : "v"(c), LAST_SOURCE(b));
+        return a;
+    }
+    __asm__("vfmadd231pd %2, %1, %0" : "+v"(c) : "v"(a), LAST_SOURCE(b));
     return c;
 }
 
@@ -253,10 +294,16 @@ INLINE u32v extreme(f32v x, f32v y, bool least)
 
 /* These can round otherwise than the host is set to. */
 #define FMA_ROUNDED(a, b, c, rounding) __builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, 8 | (rounding))
-#define ROUNDED(text, a, b, rounding)                          \
-    ((rounding) == DOWNWARD ? X86_2(text " %{rd-sae%},", a, b) \
-     : (rounding) == UPWARD ? X86_2(text " %{ru-sae%},", a, b) \
-                            : X86_2(text " %{rz-sae%},", a, b))
+#define IN_REGISTERS(text, a, b)                                      \
+    ({                                                                \
+        f32v result_;                                                 \
+        __asm__(text " %2, %1, %0" : "=v"(result_) : "v"(a), "v"(b)); \
+        result_;                                                      \
+    })
+#define ROUNDED(text, a, b, rounding)                                 \
+    ((rounding) == DOWNWARD ? IN_REGISTERS(text " %{rd-sae%},", a, b) \
+     : (rounding) == UPWARD ? IN_REGISTERS(text " %{ru-sae%},", a, b) \
+                            : IN_REGISTERS(text " %{rz-sae%},", a, b))
 
 /* The bits of a chunk's lanes, at their place in a warp's mask; and back. */
 INLINE uint32_t lanes_where(u32v truth, uint32_t chunk)

@@ -54,12 +54,6 @@ INLINE size_t offset_of_lane(const u32v *offsets, uint32_t lane)
 
 #define EACH_OF_32(lane) _Pragma("GCC unroll 32") for (uint32_t lane = 0; lane < 32; lane++)
 
-/* Within each four lanes. */
-#define LOW_WORDS_ZIPPED(k) ((k) / 4 * 4 + (k) % 4 / 2 + (k) % 2 * CHUNK_LANES)
-#define HIGH_WORDS_ZIPPED(k) (LOW_WORDS_ZIPPED(k) + 2)
-#define LOW_PAIRS_ZIPPED(k) ((k) / 4 * 4 + (k) % 2 + (k) % 4 / 2 * CHUNK_LANES)
-#define HIGH_PAIRS_ZIPPED(k) (LOW_PAIRS_ZIPPED(k) + 2)
-
 /* Those of every fourth lane, side by side. */
 INLINE u32v quads_of_lanes(const uint8_t *bytes, const u32v *offsets, uint32_t first)
 {
