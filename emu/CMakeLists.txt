@@ -25,7 +25,7 @@ endif()
 set(prelude_headers native/prelude/chunks.h isa/scalar/approximations.h simd/half_mode.h simd/formulas.h memory/marks.h
   native/interface.h native/prelude/operations.h native/prelude/warps.h native/prelude/turns.h native/prelude/accesses.h native/prelude/gathers.h
   native/prelude/chunked_accesses.h native/prelude/adjacent_loads.h
-  simd/atomic_kinds.h simd/atomic_updates.h native/prelude/atomics.h)
+  simd/atomic_kinds.h simd/atomic_updates.h native/prelude/atomics.h native/prelude/serial.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${prelude_headers})
 set(prelude "")
 foreach(header ${prelude_headers})

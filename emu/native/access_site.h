@@ -2,6 +2,7 @@
 #ifndef EMU_NATIVE_ACCESS_SITE_H
 #define EMU_NATIVE_ACCESS_SITE_H
 
+#include "emu/native/forms.h"
 #include "emu/native/generator.h"
 
 enum address_form { FORM_SHARED, FORM_WIDE, FORM_INDEXED, FORM_NONE };
@@ -22,6 +23,9 @@ enum address_form access_form_of(const struct insn *insn);
 /* The part of the address that the bounds cache is about. */
 struct value *varying_word_of(const struct insn *insn);
 uint32_t access_scale_of(const struct insn *insn);
+/* Whether observers are to be told of it. */
+bool has_event(const struct generator *g, const struct step *step);
+struct name kind_of(const struct insn *insn, bool has_event);
 /* Defines a function by one of the prelude's DEFINE_ macros, once for these arguments. */
 struct name define_helper(struct generator *g, const char *macro, struct name arguments);
 

@@ -41,6 +41,22 @@ uint32_t access_scale_of(const struct insn *insn)
     return access_form_of(insn) == FORM_INDEXED ? insn->access.scale : 1;
 }
 
+static uint32_t event_op_of(const struct generator *g, const struct step *step)
+{
+    return step->op + (g->plan.kernel->handlers[step->op] == exec_next);
+}
+
+bool has_event(const struct generator *g, const struct step *step)
+{
+    return event_op_of(g, step) < step->insn->principal_op;
+}
+
+struct name kind_of(const struct insn *insn, bool has_event)
+{
+    return name_printf("KIND(%s, %u, %d, %d)", form_names[access_form_of(insn)], insn->access.size,
+                       insn->kind == INSN_STORE, has_event);
+}
+
 struct name define_helper(struct generator *g, const char *macro, struct name arguments)
 {
     const struct name key = name_printf("%s %s", macro, arguments.text);
@@ -154,8 +170,7 @@ void write_access(struct generator *g, const struct step *step)
     const struct emu_kernel *kernel = g->plan.kernel;
     const struct op *op = &kernel->ops[insn->principal_op];
     const enum address_form form = access_form_of(insn);
-    const uint32_t event_op = step->op + (kernel->handlers[step->op] == exec_next);
-    const bool has_event = event_op < insn->principal_op, stores = insn->kind == INSN_STORE;
+    const uint32_t event_op = event_op_of(g, step);
     const struct access_site site = {
         .insn = insn,
         .form = form,
@@ -163,13 +178,14 @@ void write_access(struct generator *g, const struct step *step)
         .words = (insn->access.size + 3) / 4,
         .cache = op->access.bounds_cache,
         .event_op = event_op,
-        .is_inline = !has_event && (op->access.in_loop || g->access_count <= MOST_CHECKS_IN_LINE / 4) &&
+        .is_inline = !has_event(g, step) &&
+                     (op->access.in_loop || g->access_count <= MOST_CHECKS_IN_LINE / 4) &&
                      g->accesses_in_loops <= MOST_CHECKS_IN_LINE,
         .arguments = name_printf("warp, caches + %u, OP(%u), active", op->access.bounds_cache, event_op),
-        .has_event = has_event,
-        .stores = stores,
+        .has_event = has_event(g, step),
+        .stores = insn->kind == INSN_STORE,
         .in_loop = op->access.in_loop,
-        .kind = name_printf("KIND(%s, %u, %d, %d)", form_names[form], insn->access.size, stores, has_event)};
+        .kind = kind_of(insn, has_event(g, step))};
     const struct shape shape = shape_of(&g->plan, site.word);
     const uint64_t stride = (uint64_t)shape.stride * access_scale_of(insn);
     if (insn->kind == INSN_ATOMIC)
@@ -180,6 +196,6 @@ void write_access(struct generator *g, const struct step *step)
         access_run(g, &site);
     else
         access_any(g, &site);
-    if (has_event && may_hold_access_lock(insn))
+    if (site.has_event && may_hold_access_lock(insn))
         emit(g, "end_access(warp);\n");
 }

@@ -46,11 +46,6 @@ enum treatment treatment_of_pure(struct generator *g, const struct insn *insn)
 
 /* Expressions */
 
-static struct value *const *operand_of(const struct insn *insn, uint32_t operand)
-{
-    return &insn->sources[operand + count_lanes(insn->wide_operands & ((1u << operand) - 1))];
-}
-
 /* A word that varies cannot count for the base of a result that does not. */
 static struct name base_of(struct generator *g, const struct value *value)
 {

@@ -10,13 +10,13 @@
 #define BOTH(op, of, text) WORD(op, of, text, .scalar = text)
 #define WORD_WITH(op, of, modifiers, ...) {OP_##op, of, 0, modifiers, 0, GIVES_WORDS, __VA_ARGS__}
 #define LOGIC(op, text) {OP_##op, T(PRED), 0, 0, 0, GIVES_BITS, .scalar = text}
-#define SINGLE(op, needs, may, text) {OP_##op, T(F32), 0, needs, (may) | M_FTZ, GIVES_FLOAT, .vector = text}
+#define SINGLE(op, needs, may, ...) {OP_##op, T(F32), 0, needs, (may) | M_FTZ, GIVES_FLOAT, .vector = __VA_ARGS__}
 #define DIRECTED(op, text) \
     {OP_##op, T(F32), 0, M_RZ, M_FTZ, GIVES_FLOAT, text, .needs_avx512 = true}, \
     {OP_##op, T(F32), 0, M_RM_RP, M_FTZ, GIVES_FLOAT, text, .needs_avx512 = true}
-#define DOUBLE(op, needs, may, text) {OP_##op, T(F64), 0, needs, may, GIVES_DOUBLE, .vector = text}
+#define DOUBLE(op, needs, may, ...) {OP_##op, T(F64), 0, needs, may, GIVES_DOUBLE, .vector = __VA_ARGS__}
 #define HALF(op, needs, may, text) {OP_##op, T_HALVES, 0, needs, may, GIVES_HALF, .vector = text}
-#define CONVERT(op, to, from, needs, may, gives, text) {OP_cvt_##op, to, from, needs, may, gives, .vector = text}
+#define CONVERT(op, to, from, needs, may, gives, ...) {OP_cvt_##op, to, from, needs, may, gives, .vector = __VA_ARGS__}
 
 #define COUNT_OR_WRAP(count) "($k ? min_unsigned(" count ", splat(32)) : " count " & 31)"
 
@@ -100,15 +100,15 @@ static const struct native_form forms[] = {
     WORD(mul_hi, T(U64), .scalar = "(unsigned __int128)$A * $B >> 64"),
     WORD(mul_hi, T(S64), .scalar = "(__int128)(int64_t)$A * (int64_t)$B >> 64"),
 
-    SINGLE(fadd, 0, M_RN, "$x + $y"),
-    SINGLE(fsub, 0, M_RN, "$x - $y"),
-    SINGLE(fmul, 0, M_RN, "$x * $y"),
-    SINGLE(fma, 0, M_RN, "fma_f32($x, $y, $z)"),
+    SINGLE(fadd, 0, M_RN, "$x + $y", .scalar = "$x + $y"),
+    SINGLE(fsub, 0, M_RN, "$x - $y", .scalar = "$x - $y"),
+    SINGLE(fmul, 0, M_RN, "$x * $y", .scalar = "$x * $y"),
+    SINGLE(fma, 0, M_RN, "fma_f32($x, $y, $z)", .scalar = "__builtin_fmaf($x, $y, $z)"),
     DIRECTED(fadd, "ROUNDED(\"vaddps\", $x, $y, $r)"),
     DIRECTED(fsub, "ROUNDED(\"vsubps\", $x, $y, $r)"),
     DIRECTED(fmul, "ROUNDED(\"vmulps\", $x, $y, $r)"),
     DIRECTED(fma, "FMA_ROUNDED($x, $y, $z, $r)"),
-    SINGLE(fdiv, 0, M_RN, "$x / $y"),
+    SINGLE(fdiv, 0, M_RN, "$x / $y", .scalar = "$x / $y"),
     SINGLE(fdiv_approx, 0, 0, "$x * division_scale($y, false) * scaled_reciprocal($y, false)"),
     SINGLE(fdiv_full, 0, 0, "$x * division_scale($y, true) * scaled_reciprocal($y, true)"),
     SINGLE(div_dividend, M_APPROX, 0, "$x * division_scale($y, false)"),
@@ -118,8 +118,8 @@ static const struct native_form forms[] = {
     SINGLE(rcp, 0, M_RN | M_APPROX, "1 / $x"),
     SINGLE(sqrt, 0, M_RN | M_APPROX, "sqrt_f32($x)"),
     SINGLE(rsqrt, 0, M_APPROX, "1 / sqrt_f32($x)"),
-    SINGLE(fabs, 0, 0, "(u32v)$x & ~SIGN"),
-    SINGLE(fneg, 0, 0, "(u32v)$x ^ SIGN"),
+    SINGLE(fabs, 0, 0, "(u32v)$x & ~SIGN", .scalar = "__builtin_fabsf($x)"),
+    SINGLE(fneg, 0, 0, "(u32v)$x ^ SIGN", .scalar = "-$x"),
     SINGLE(fmin, 0, 0, "extreme($x, $y, true)"),
     SINGLE(fmax, 0, 0, "extreme($x, $y, false)"),
     SINGLE(ex2, 0, M_APPROX, "ex2_f32($x)"),
@@ -137,14 +137,15 @@ static const struct native_form forms[] = {
             "clamped(to_signed(integral_f32($x, $r)), -($s << ($w - 1)), (1 << ($w - $s)) - 1)"),
     CONVERT(from_int, T(F32), T(S8) | T(S16), 0, M_ROUND | M_FTZ, GIVES_WORDS, "__builtin_convertvector((i32v)sign_extended($a, $v), f32v)"),
     CONVERT(from_int, T(F32), T(U8) | T(U16), 0, M_ROUND | M_FTZ, GIVES_WORDS, "__builtin_convertvector((i32v)($a & ((1 << $v) - 1)), f32v)"),
-    CONVERT(from_int, T(F32), T(S32), M_RN, M_FTZ, GIVES_WORDS, "__builtin_convertvector((i32v)$a, f32v)"),
+    CONVERT(from_int, T(F32), T(S32), M_RN, M_FTZ, GIVES_WORDS, "__builtin_convertvector((i32v)$a, f32v)",
+            .scalar = "REINTERPRET(float, uint32_t, (int32_t)$a)"),
     CONVERT(from_int, T(F32), T(U32), M_RN, M_FTZ, GIVES_WORDS, "unsigned_to_float($a)"),
 
-    DOUBLE(fadd, 0, M_RN, "add_f64($X, $Y)"),
-    DOUBLE(fsub, 0, M_RN, "subtract_f64($X, $Y)"),
-    DOUBLE(fmul, 0, M_RN, "multiply_f64($X, $Y)"),
-    DOUBLE(fma, 0, M_RN, "fma_f64($X, $Y, $Z)"),
-    DOUBLE(fdiv, 0, M_RN, "divide_f64($X, $Y)"),
+    DOUBLE(fadd, 0, M_RN, "add_f64($X, $Y)", .scalar = "$X + $Y"),
+    DOUBLE(fsub, 0, M_RN, "subtract_f64($X, $Y)", .scalar = "$X - $Y"),
+    DOUBLE(fmul, 0, M_RN, "multiply_f64($X, $Y)", .scalar = "$X * $Y"),
+    DOUBLE(fma, 0, M_RN, "fma_f64($X, $Y, $Z)", .scalar = "__builtin_fma($X, $Y, $Z)"),
+    DOUBLE(fdiv, 0, M_RN, "divide_f64($X, $Y)", .scalar = "$X / $Y"),
     DOUBLE(rcp, 0, M_RN, "divide_f64(all_of(1), $X)"),
     DOUBLE(sqrt, 0, M_RN, "sqrt_f64($X)"),
     DOUBLE(rsqrt, M_APPROX, 0, "divide_f64(all_of(1), sqrt_f64($X))"),
@@ -156,9 +157,9 @@ static const struct native_form forms[] = {
     DOUBLE(fneg, 0, 0, "(u64v)$X ^ ((u64v)($X == $X) & DOUBLE_SIGN)"),
     WORD(copysign, T(F64), "$c", .high = "($b & SIGN) | ($d & ~SIGN)"),
     CONVERT(float, T(F64), T(F64), M_ROUND_INT, 0, GIVES_DOUBLE, "integral_f64($X, $r)"),
-    CONVERT(float, T(F64), T(F32), 0, 0, GIVES_DOUBLE, "to_doubles((f32v)reordered($a), $h)"),
+    CONVERT(float, T(F64), T(F32), 0, 0, GIVES_DOUBLE, "to_doubles((f32v)reordered($a), $h)", .scalar = "$x"),
     CONVERT(float, T(F32), T(F64), M_RN, 0, GIVES_WORDS, "reordered((u32v)to_singles($1, $2))"),
-    CONVERT(from_int, T(F64), T(S32), 0, M_ROUND, GIVES_DOUBLE, "signed_to_doubles(reordered($a), $h)"),
+    CONVERT(from_int, T(F64), T(S32), 0, M_ROUND, GIVES_DOUBLE, "signed_to_doubles(reordered($a), $h)", .scalar = "(int32_t)$a"),
     CONVERT(from_int, T(F64), T(U32), 0, M_RN, GIVES_DOUBLE, "unsigned_to_doubles(reordered($a), $h)"),
     CONVERT(from_int, T(F64), T(S64), M_RN, 0, GIVES_DOUBLE, "signed_to_doubles(reordered($b), $h) * 0x1p32 + unsigned_to_doubles(reordered($a), $h)"),
     CONVERT(from_int, T(F64), T(U64), M_RN, 0, GIVES_DOUBLE, "unsigned_to_doubles(reordered($b), $h) * 0x1p32 + unsigned_to_doubles(reordered($a), $h)"),

@@ -30,10 +30,21 @@ struct native_form {
     uint64_t required, allowed;   /* classes of modifiers */
     enum result_kind gives;
     const char *vector, *high;
-    const char *scalar; /* of all the result's words, for sources that do not vary; may be NULL */
+    const char *scalar; /* of the whole result, for one lane or for sources that do not vary; may be NULL */
     const char *unless; /* a truth: if a lane has it, the interpreter runs the instruction */
     bool needs_avx512;
 };
+
+static inline uint32_t words_in_operand(const struct insn *insn, uint32_t operand)
+{
+    return 1 + (insn->wide_operands >> operand & 1);
+}
+
+static inline struct value *const *operand_of(const struct insn *insn, uint32_t operand)
+{
+    return &insn->sources[operand +
+                          (uint32_t)__builtin_popcount(insn->wide_operands & ((1u << operand) - 1))];
+}
 
 /* NULL if there is none. Comparisons have none, being too regular to need one. */
 const struct native_form *native_form_of(const struct insn *insn, bool has_avx512);

@@ -108,6 +108,7 @@ static bool write_routines(struct generator *g, struct text *entries)
             continue;
         if (!plan_flow(&g->plan, kernel->routines.items[i]) || !plan_shapes(&g->plan))
             return false;
+        find_serial_stretches(g);
         write_regions(g, entries);
     }
     return true;

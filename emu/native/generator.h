@@ -127,6 +127,12 @@ void write_fixed_local(struct generator *g, const struct insn *insn);
 enum treatment treatment_of_collective(const struct insn *insn);
 void write_collective(struct generator *g, const struct insn *insn);
 
+/* serial_stretches.c */
+void find_serial_stretches(struct generator *g);
+
+/* serial_code.c. Gives the name of a function. */
+struct name write_serial_stretch(struct generator *g, struct segment_range stretch);
+
 /* segments.c: all but its ending. */
 void write_steps(struct generator *g, const struct segment *segment);
 

@@ -39,6 +39,12 @@ struct segment {
     /* shapes.c */
     uint32_t parked_from; /* lanes may be parked here while this segment or a later one runs */
     bool is_converged;    /* no lanes are parked while it runs */
+
+    uint32_t serial_end; /* of the serial stretch that starts here; or 0 */
+};
+
+struct segment_range {
+    uint32_t first, end;
 };
 
 /* How a value differs between the lanes that hold it: not at all, by a stride, or in any way. */

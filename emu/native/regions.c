@@ -66,7 +66,7 @@ static void write_way_back(struct generator *g, const struct region *region, uin
     emit(g, "WORD(WARP_FUEL)--;\nif (LIKELY(%s)) {\n", taken.text);
     if (diverges(&g->plan, segment_at(g, index)))
         emit(g, "parked_%u |= active & ~%s;\nactive = %s;\n", index + 1, taken.text, taken.text);
-    emit(g, "goto at_%u;\n}\n", target);
+    emit(g, "goto %s_%u;\n}\n", index < segment_at(g, target)->serial_end ? "again" : "at", target);
 }
 
 static struct name lanes_taking_branch(struct generator *g)
@@ -126,6 +126,19 @@ static void find_rows_of_parked(struct generator *g, const struct region *region
     }
 }
 
+/* Its own loop comes back after the attempt. */
+static void try_serially(struct generator *g, const struct region *region, struct segment_range stretch)
+{
+    emit(g, "if (");
+    for (uint32_t i = stretch.first + 1; i < stretch.end; i++)
+        if (segment_at(g, i)->parked_from != NEVER_PARKED)
+            emit(g, "!parked_%u && ", i);
+    const struct name function = write_serial_stretch(g, stretch);
+    emit(g, "%s(warp, caches, active)) ", function.text);
+    emit_jump(g, region, stretch.end - 1, stretch.end);
+    emit(g, "again_%u:;\n", stretch.first);
+}
+
 static void write_segment(struct generator *g, const struct region *region, uint32_t index)
 {
     const struct segment *segment = segment_at(g, index);
@@ -136,6 +149,8 @@ static void write_segment(struct generator *g, const struct region *region, uint
         if (segment->is_converged)
             emit(g, "if (UNLIKELY(active != WORD(WARP_LIVE))) LEAVE_AT(%u);\n", segment->op);
     }
+    if (segment->serial_end)
+        try_serially(g, region, (struct segment_range){index, segment->serial_end});
     find_rows_of_parked(g, region, index);
     write_steps(g, segment);
     write_ending(g, region, index);

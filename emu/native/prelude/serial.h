@@ -1,0 +1,120 @@
+/* For code that runs one lane at a time. A macro here may return false from its function, to give up. */
+
+#define SERIAL(name) OUT_OF_LINE bool name(uint8_t *warp, uint8_t *caches, uint32_t active)
+
+#define WORD_OF(at, lane) ((const uint32_t *)(warp + (at)))[lane]
+#define TRUTH_OF(at, lane) -(WORD(at) >> (lane)&1)
+
+INLINE uint64_t with_word(uint64_t pair, bool is_high, uint32_t word)
+{
+    return is_high ? pair_of((uint32_t)pair, word) : pair_of(word, (uint32_t)(pair >> 32));
+}
+
+INLINE void commit_words(uint8_t *warp, uint32_t at, uint32_t lanes, const u32v *words)
+{
+    EACH_CHUNK (i)
+        ROW(at)[i] = in_lanes(lanes, i, words[i], ROW(at)[i]);
+}
+
+INLINE void commit_truths(uint8_t *warp, uint32_t at, uint32_t lanes, const u32v *truths)
+{
+    EACH_CHUNK (i)
+        WORD(at) ^= (WORD(at) ^ lanes_where(truths[i], i)) & lanes & CHUNK_MASK << CHUNK_LANES * i;
+}
+
+#define COMPARE(a, b, less, equal, greater, unordered)                       \
+    (uint32_t)((less && a < b) || (equal && a == b) || (greater && a > b) || \
+               (unordered && (a != a || b != b)))
+
+/* Floating point. Which NaN a result would be is left to the vector code. */
+
+typedef float float32_t;
+typedef double float64_t;
+
+#define REINTERPRET(from, to, value) \
+    ((union {                        \
+         from given;                 \
+         to taken;                   \
+     }){value}                       \
+         .taken)
+#define BITS_OF(width, number)                                  \
+    ({                                                          \
+        if (UNLIKELY(__builtin_isnan(number)))                  \
+            return false;                                       \
+        REINTERPRET(float##width##_t, uint##width##_t, number); \
+    })
+
+INLINE bool has_nan(uint32_t lanes, const u32v *singles)
+{
+    EACH_CHUNK (i)
+        if (UNLIKELY(lanes_where(is_nan(singles[i]), i) & lanes))
+            return true;
+    return false;
+}
+
+INLINE float number_32(uint32_t bits) { return REINTERPRET(uint32_t, float, bits); }
+INLINE double number_64(uint64_t bits) { return REINTERPRET(uint64_t, double, bits); }
+INLINE float flushed(float x)
+{
+    return UNLIKELY(__builtin_fabsf(x) < 0x1p-126f) ? __builtin_copysignf(0, x) : x;
+}
+
+/* Loads */
+
+/* An address that rises with each round of a loop is checked for so many at a time. */
+enum { ROUNDS_AHEAD = 32 };
+
+/* An address, or an index, is allowed if it is less than `count` elements above `lowest`. */
+struct lane_bounds {
+    const uint8_t *start, *end; /* where those lead */
+    uint64_t lowest, count;
+};
+
+/* Other loads reach so many bytes below and above the one whose cache this is. */
+INLINE struct lane_bounds lane_bounds_of(struct access_kind kind, const uint8_t *cache, uint32_t scale,
+                                         uint32_t below, uint32_t above, uint32_t stride)
+{
+    const uintptr_t origin = CACHE(uintptr_t, ORIGIN);
+    int64_t first = (below + scale - 1) / scale,
+            end = (int64_t)CACHE(uint32_t, STEPS) - (above + scale - 1) / scale;
+#if FOLLOWS_VALUES
+    const struct marks *marks = CACHE(const struct marks *, MARKS);
+    if (marks &&
+        !marks_all_defined_below(marks, (const uint8_t *)origin + (end - 1) * scale + above + kind.size))
+        end = 0;
+#endif
+    end -= (ROUNDS_AHEAD + 1) * stride;
+    /* An index that starts at 0 takes a step less to check. */
+    const uint32_t step_of_zero = -CACHE(uint32_t, LOWEST);
+    if (kind.form == FORM_INDEXED)
+        first = step_of_zero >= first ? step_of_zero : end;
+    const uint64_t lowest = pair_of(CACHE(uint32_t, LOWEST), CACHE(uint32_t, HIGH)) + first;
+    struct lane_bounds bounds = {
+        (const uint8_t *)(origin + first * scale), (const uint8_t *)(origin + end * scale), lowest,
+        first < end && is_unfreed(kind, cache) ? (end - first + misalignment(kind)) / (misalignment(kind) + 1)
+                                               : 0};
+    /* Or the compiler would work them out again for each lane. */
+    __asm__("" : "+r"(bounds.start), "+r"(bounds.lowest), "+r"(bounds.count));
+    return bounds;
+}
+
+/* The rotation makes a misaligned address vast. */
+#define REACH(kind, bounds, word, scale)                                                  \
+    ({                                                                                    \
+        const uint64_t own = word, shift = __builtin_popcount(misalignment(kind)),        \
+                       step = kind.form == FORM_INDEXED ? own                             \
+                              : kind.form == FORM_WIDE  ? own - bounds.lowest             \
+                                                        : (uint32_t)(own - bounds.lowest); \
+        if (UNLIKELY((step >> shift | step << -shift % 64) >= bounds.count))              \
+            return false;                                                                 \
+        bounds.start + step *scale;                                                       \
+    })
+
+/* The next lanes are likely to go on where this one ends. */
+INLINE const uint8_t *start_cursor(const uint8_t *place)
+{
+    enum { DISTANCE = 1024 };
+    __asm__("" : "+r"(place));
+    __builtin_prefetch(place + DISTANCE);
+    return place;
+}
