@@ -45,7 +45,10 @@ struct checked_access {
 };
 
 /* An observer's quick way with one weak load in one block's storage. Once all observers have heard that the
- * load reaches a buffer of the device's own, it gets the load's next accesses in their stead. */
+ * load reaches a buffer of the device's own, it gets the load's next accesses in their stead.
+ *
+ * It looks at their addresses alone. Those of whole words may come in any order, and after the loads have
+ * been made, so long as the warp has done nothing with the values. */
 struct access_shortcut {
     /* False, having done no harm, to have the usual event. */
     bool (*take)(struct access_shortcut *shortcut, const struct checked_access *access);

@@ -77,6 +77,7 @@ static void define_constants(struct text *out, const struct generator *g)
         FIELD("CACHE_KEY", bounds_cache, key),
         FIELD("CACHE_MARKS", bounds_cache, marks),
         FIELD("CACHE_LAST_SEEN", bounds_cache, last_seen),
+        FIELD("CACHE_SHORTCUT", bounds_cache, shortcut),
         FIELD("CACHE_LAYOUT", bounds_cache, layout),
         FIELD("CACHE_SAMPLE", bounds_cache, sample),
         FIELD("CACHE_LOWEST", bounds_cache, lowest),

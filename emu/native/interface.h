@@ -7,6 +7,7 @@
 
 struct warp;
 struct op;
+struct access_shortcut;
 
 struct layout_key {
     uint32_t lanes;
@@ -44,6 +45,9 @@ struct native_host {
     bool (*observe_run)(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t base,
                         uint32_t stride);
     bool (*observe_lanes)(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t base,
+                          const uint32_t *offsets, uint64_t range);
+    /* As observe_lanes, for a load that may be told of late. False if the shortcut is NULL, or declines. */
+    bool (*take_shortcut)(struct access_shortcut *shortcut, uint32_t lanes, uint32_t size, uint64_t base,
                           const uint32_t *offsets, uint64_t range);
     /* As note_polled. */
     void (*note_poll)(struct warp *warp, const struct op *op, uint32_t lanes, uint64_t address,

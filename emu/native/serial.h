@@ -78,6 +78,7 @@ enum cursor_event { LOOP_ENTERED, ROUNDS_USED, COMPUTED };
 void write_cursors(const struct serial_writer *w, struct segment_range loop, enum cursor_event event,
                    const struct insn *just_written);
 void write_lane_load(const struct serial_writer *w, const struct step *step);
+void tell_of_logged_loads(const struct serial_writer *w);
 
 /* serial_code.c */
 bool has_serial_form(const struct generator *g, const struct step *step);

@@ -10,11 +10,18 @@ static bool compares_numbers(const struct insn *insn)
            ptx_type_in(insn->ptx.type, T_INT32 | T_INT64 | T(B32) | T(B64) | T(F32) | T(F64));
 }
 
+/* See struct access_shortcut. */
+static bool may_be_told_late(const struct insn *load)
+{
+    return access_form_of(load) != FORM_SHARED && load->access.size >= 4;
+}
+
 bool has_serial_form(const struct generator *g, const struct step *step)
 {
     const struct insn *insn = step->insn;
     if (insn->kind == INSN_LOAD)
-        return treatment_of_access(step) == WRITTEN_GUARDED && !has_event(g, step);
+        return treatment_of_access(step) == WRITTEN_GUARDED &&
+               (!has_event(g, step) || may_be_told_late(insn));
     const struct native_form *form = native_form_of(insn, false);
     return form ? form->scalar != NULL : compares_numbers(insn);
 }
@@ -155,7 +162,9 @@ static void write_function(struct serial_writer *w, struct name name)
         if (goes_back(&g->plan, i))
             emit(g, "fuel -= greatest_of(&rounds_%u, 0);\n", i);
     move_lane_variables(w, AFTER_LANES);
-    emit(g, "if (fuel < 1) return false;\nWORD(WARP_FUEL) = fuel;\n");
+    emit(g, "if (fuel < 1) return false;\n");
+    tell_of_logged_loads(w);
+    emit(g, "WORD(WARP_FUEL) = fuel;\n");
     move_lane_variables(w, COMMITTING);
     emit(g, "return true;\n}\n");
 }

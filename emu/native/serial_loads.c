@@ -43,6 +43,38 @@ static bool can_share_bounds(const struct load_group *a, const struct load_group
            a->stride == b->stride;
 }
 
+static uint32_t cache_of(const struct generator *g, const struct insn *load)
+{
+    return g->plan.kernel->ops[load->principal_op].access.bounds_cache;
+}
+
+static void declare_log(const struct serial_writer *w, uint32_t number)
+{
+    struct generator *g = w->g;
+    const struct load_group *group = &w->groups.items[number];
+    const struct insn *first = group->first->insn;
+    emit(g, "static const struct logged_load loads_%u[] = {", number);
+    for (const struct step *step = group->first; step <= last_step(&g->plan, g->segment); step++)
+        if (*group_number_of(w, step) == number + 1)
+            emit(g, "{%u, %d, %u}, ", cache_of(g, step->insn), (int32_t)distance_between(first, step->insn),
+                 first->access.size);
+    emit(g, "{0}};\nstruct load_log log_%u;\nlog_%u.count = 0;\n", number, number);
+}
+
+static void emit_telling(const struct serial_writer *w, uint32_t number, const char *condition)
+{
+    emit(w->g,
+         "if (%s && !tell_of_loads(warp, caches, bounds_%u.address, loads_%u, &log_%u)) return false;\n",
+         condition, w->groups.items[number].bounds, number, number);
+}
+
+void tell_of_logged_loads(const struct serial_writer *w)
+{
+    for (uint32_t i = 0; i < w->groups.count; i++)
+        if (has_event(w->g, w->groups.items[i].first))
+            emit_telling(w, i, name_printf("log_%u.count", i).text);
+}
+
 void declare_lane_bounds(struct serial_writer *w, uint32_t segment, struct segment_range loop)
 {
     struct generator *g = w->g;
@@ -59,12 +91,13 @@ void declare_lane_bounds(struct serial_writer *w, uint32_t segment, struct segme
                 can_share_bounds(&w->groups.items[i], &group) ? w->groups.items[i].bounds : group.bounds;
         if (group.bounds == w->groups.count)
             emit(g, "const struct lane_bounds bounds_%u = lane_bounds_of(%s, caches + %u, %u, %d, %d, %u);\n",
-                 group.bounds, kind_of(insn, false).text,
-                 g->plan.kernel->ops[insn->principal_op].access.bounds_cache, access_scale_of(insn),
-                 -group.least, group.greatest, group.stride);
+                 group.bounds, kind_of(insn, has_event(g, step)).text, cache_of(g, insn),
+                 access_scale_of(insn), -group.least, group.greatest, group.stride);
         if (group.stride)
             emit(g, "const uint8_t *cursor_%zu;\n", w->groups.count);
         ARRAY_PUSH(w->groups, group);
+        if (has_event(g, step))
+            declare_log(w, (uint32_t)w->groups.count - 1);
     }
 }
 
@@ -107,6 +140,11 @@ void write_lane_load(const struct serial_writer *w, const struct step *step)
     struct load_group *group = &w->groups.items[number];
     if (step == group->first)
         group->place = group->stride ? name_printf("cursor_%u", number) : reach(w, group);
+    if (step == group->first && has_event(g, step))
+        emit_telling(
+            w, number,
+            name_printf("fills_log(&log_%u, %s - bounds_%u.start)", number, group->place.text, group->bounds)
+                .text);
     const uint32_t size = insn->access.size, words = size < 8 ? 1 : 2;
     for (uint32_t i = 0; i < insn->result_count; i += words)
         set_lane_bits(w, &insn->results[i], words,

@@ -59,8 +59,20 @@ static bool observe_lanes(struct warp *warp, const struct op *op, uint32_t lanes
     return observe_checked_access(&access);
 }
 
-static const struct native_host host = {layout_of,  call,        warp_add_ready, next_path,
-                                        take_paths, observe_run, observe_lanes,  note_polled};
+static bool take_shortcut(struct access_shortcut *shortcut, uint32_t lanes, uint32_t size, uint64_t base,
+                          const uint32_t *offsets, uint64_t range)
+{
+    return shortcut &&
+           shortcut->take(shortcut, &(struct checked_access){.lanes = lanes,
+                                                             .size = size,
+                                                             .base = base,
+                                                             .offsets = offsets,
+                                                             .least = (uint32_t)range,
+                                                             .greatest = (uint32_t)(range >> 32)});
+}
+
+static const struct native_host host = {layout_of,   call,          warp_add_ready, next_path,  take_paths,
+                                        observe_run, observe_lanes, take_shortcut,  note_polled};
 
 static const struct op *enter(struct warp *warp, const struct op *op)
 {

@@ -22,7 +22,17 @@ enum { WARP_SIZE = 32, WARPGROUP = 4, ROW_BYTES = 4 * WARP_SIZE };
 
 static inline uint32_t first_lane(uint32_t lanes) { return (uint32_t)__builtin_ctz(lanes); }
 static inline uint32_t last_lane(uint32_t lanes) { return 31 - (uint32_t)__builtin_clz(lanes); }
-static inline uint32_t count_lanes(uint32_t lanes) { return (uint32_t)__builtin_popcount(lanes); }
+
+static inline uint32_t count_lanes(uint32_t lanes)
+{
+#if defined(__x86_64__) && !defined(__POPCNT__) /* where gcc would call a function */
+    lanes -= lanes >> 1 & 0x55555555;
+    lanes = (lanes & 0x33333333) + (lanes >> 2 & 0x33333333);
+    return ((lanes + (lanes >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+#else
+    return (uint32_t)__builtin_popcount(lanes);
+#endif
+}
 
 /* An instruction with its handler chosen and its first operands resolved to offsets in the warp. */
 struct op {

@@ -14,6 +14,7 @@ struct footprint_shortcut {
     const struct known_buffer *known;
     struct shadow *shadow;
     record reader;
+    uint32_t place; /* the launch's in the last footprint that it changed, and so likely in the next */
     uint64_t unmarked_from; /* the launch has marked all words before this one */
 };
 
@@ -23,11 +24,21 @@ static bool may_replace(const struct race_launch *launch, record other)
            work_follows(&launch->work, range_at(&launch->races->history, epoch_of(other))->launch->id);
 }
 
+/* Of one launch. The lowest site is kept, so that the order of reads does not show in a report. */
+static void add_reader(_Atomic record *kept, record seen, record reader)
+{
+    record merged;
+    do
+        merged = min_u64(seen, reader) | ((seen | reader) & FOOTPRINT_PARTIAL);
+    while (merged != seen && !atomic_compare_exchange_weak(kept, &seen, merged));
+}
+
 /* Gives the launch a place in the footprint unless it has one, and adds the words. */
-static __attribute__((noinline)) bool claim(const struct race_launch *launch, record reader,
+static __attribute__((noinline)) bool claim(struct footprint_shortcut *s, record reader,
                                             struct footprint *footprint, uint64_t words)
 {
     enum { LINES_AHEAD = 8 };
+    const struct race_launch *launch = s->launch;
     __builtin_prefetch((const void *)((uintptr_t)footprint + LINES_AHEAD * sizeof *footprint), 1);
     for (uint32_t turns = 0;; spin_pause(&turns)) {
         record others[] = {footprint->readers[0], footprint->readers[1]};
@@ -36,9 +47,10 @@ static __attribute__((noinline)) bool claim(const struct race_launch *launch, re
         for (uint32_t i = 0; i < 2; i++) {
             if (epoch_of(others[i]) != epoch_of(reader))
                 continue;
-            if (reader & ~others[i] & FOOTPRINT_PARTIAL)
-                atomic_fetch_or(&footprint->readers[i], FOOTPRINT_PARTIAL);
-            atomic_fetch_or(&footprint->words[i], words);
+            add_reader(&footprint->readers[i], others[i], reader);
+            if (words & ~footprint->words[i])
+                atomic_fetch_or(&footprint->words[i], words);
+            s->place = i;
             return true;
         }
         uint32_t i = others[1] < others[0];
@@ -48,20 +60,19 @@ static __attribute__((noinline)) bool claim(const struct race_launch *launch, re
             continue;
         atomic_store_explicit(&footprint->words[i], words, memory_order_release);
         atomic_store_explicit(&footprint->readers[i], reader, memory_order_release);
+        s->place = i;
         return true;
     }
 }
 
-/* Those that the reader's launch has marked. */
-static inline uint64_t marked_words(const struct footprint *footprint, record reader)
+/* Those that the reader's launch has marked in that place; none if the line names a higher site. */
+static inline uint64_t marked_words(const struct footprint *footprint, uint32_t place, record reader)
 {
-    uint64_t marked = 0;
-    for (uint32_t i = 0; i < 2; i++) {
-        const record other = atomic_load_explicit(&footprint->readers[i], memory_order_acquire);
-        const uint64_t words = atomic_load_explicit(&footprint->words[i], memory_order_acquire);
-        marked |= words & -(uint64_t)((other ^ reader) >> RECORD_EPOCH_AT == 0);
-    }
-    return marked;
+    const record first = reader >> RECORD_EPOCH_AT << RECORD_EPOCH_AT,
+                 other = atomic_load_explicit(&footprint->readers[place], memory_order_acquire);
+    return other - first <= (reader | FOOTPRINT_PARTIAL) - first
+               ? atomic_load_explicit(&footprint->words[place], memory_order_acquire)
+               : 0;
 }
 
 static inline struct footprint *footprints_around(struct shadow *shadow, uint64_t line)
@@ -69,16 +80,16 @@ static inline struct footprint *footprints_around(struct shadow *shadow, uint64_
     return atomic_load_explicit(&chunk_at(shadow, line)->footprints, memory_order_acquire);
 }
 
-static inline bool mark(const struct footprint_shortcut *s, record reader, uint64_t line, uint64_t words)
+static inline bool mark(struct footprint_shortcut *s, record reader, uint64_t line, uint64_t words)
 {
     struct footprint *footprints = footprints_around(s->shadow, line);
     if (!footprints && !(footprints = shadow_add_footprints(s->shadow, line / CHUNK_LINES)))
         return false;
     struct footprint *footprint = &footprints[line % CHUNK_LINES];
-    return !(words & ~marked_words(footprint, reader)) || claim(s->launch, reader, footprint, words);
+    return !(words & ~marked_words(footprint, s->place, reader)) || claim(s, reader, footprint, words);
 }
 
-static inline bool mark_bytes(const struct footprint_shortcut *s, uint64_t from, uint64_t to)
+static inline bool mark_bytes(struct footprint_shortcut *s, uint64_t from, uint64_t to)
 {
     const record reader = s->reader | ((from | to) % WORD_BYTES ? FOOTPRINT_PARTIAL : 0);
     const uint64_t last = (to - 1) / WORD_BYTES;
@@ -103,8 +114,7 @@ static inline uint32_t lanes_starting_runs(const struct checked_access *access)
     return (starts[0] | starts[1] | starts[2] | starts[3] | ~(access->lanes << 1)) & access->lanes;
 }
 
-static bool mark_runs(const struct footprint_shortcut *s, const struct checked_access *access,
-                      uint32_t starts)
+static bool mark_runs(struct footprint_shortcut *s, const struct checked_access *access, uint32_t starts)
 {
     const uint64_t base = access->base - s->shadow->origin;
     for (uint32_t ends = access->lanes & ~((access->lanes & ~starts) >> 1); starts;
@@ -115,28 +125,38 @@ static bool mark_runs(const struct footprint_shortcut *s, const struct checked_a
     return true;
 }
 
-/* For elements that are aligned to their size. Neighbouring lanes in one line share an update; they are
- * gathered first, since a branch on where the line changes could not be predicted. */
-static bool mark_elements(const struct footprint_shortcut *s, const struct checked_access *access)
+/* For elements that are aligned to their size, and lie within so many bytes. Neighbouring lanes in one line
+ * share an update; they are gathered first, since a branch on where the line changes could not be predicted.
+ */
+static bool mark_elements(struct footprint_shortcut *s, const struct checked_access *access, uint64_t extent)
 {
-    enum { FEW_RUNS = 4 };
+    enum { FEW_RUNS = 4, FAR_APART = 2 * WARP_SIZE * LINE_BYTES };
     const uint32_t starts = access->offsets ? lanes_starting_runs(access) : ALL_LANES;
     if (count_lanes(starts) <= FEW_RUNS)
         return mark_runs(s, access, starts);
+    const record reader = s->reader | (access->size < WORD_BYTES ? FOOTPRINT_PARTIAL : 0);
     const uint64_t element = words_between(0, (access->size - 1) / WORD_BYTES),
                    base = access->base - s->shadow->origin;
+    const uint32_t *const offsets = access->offsets;
+    if (offsets && extent > FAR_APART) {
+        EACH_LANE (lane, access->lanes) {
+            const uint64_t position = base + offsets[lane];
+            if (!mark(s, reader, position / LINE_BYTES, element << position / WORD_BYTES % LINE_WORDS))
+                return false;
+        }
+        return true;
+    }
     uint64_t lines[WARP_SIZE + 1], words[WARP_SIZE + 1], line = UINT64_MAX, gathered = 0;
-    uint32_t count = 0;
+    size_t count = 0;
     EACH_LANE (lane, access->lanes) {
-        const uint64_t position = base + (access->offsets ? access->offsets[lane] : lane * access->stride);
+        const uint64_t position = base + (offsets ? offsets[lane] : lane * access->stride);
         const bool is_same = position / LINE_BYTES == line;
         count += !is_same;
         lines[count] = line = position / LINE_BYTES;
         words[count] = gathered = (gathered & -(uint64_t)is_same) | element
                                                                         << position / WORD_BYTES % LINE_WORDS;
     }
-    const record reader = s->reader | (access->size < WORD_BYTES ? FOOTPRINT_PARTIAL : 0);
-    for (uint32_t i = 1; i <= count; i++)
+    for (size_t i = 1; i <= count; i++)
         if (!mark(s, reader, lines[i], words[i]))
             return false;
     return true;
@@ -148,14 +168,14 @@ static inline bool may_be_written_meanwhile(const struct footprint_shortcut *s)
 }
 
 /* The access lies between two addresses. */
-static inline bool mark_access(const struct footprint_shortcut *s, const struct checked_access *access,
+static inline bool mark_access(struct footprint_shortcut *s, const struct checked_access *access,
                                uint64_t from, uint64_t to)
 {
     const bool is_dense =
         !access->offsets &&
         (!access->stride || (access->stride == access->size && are_consecutive(access->lanes)));
     return (is_dense ? mark_bytes(s, from - s->shadow->origin, to - s->shadow->origin)
-                     : mark_elements(s, access)) &&
+                     : mark_elements(s, access, to - from)) &&
            !may_be_written_meanwhile(s);
 }
 
@@ -182,8 +202,9 @@ static void look_for_unmarked_word(struct footprint_shortcut *s)
 {
     const uint64_t line = s->unmarked_from / LINE_WORDS;
     const struct footprint *footprints = footprints_around(s->shadow, line);
-    const uint64_t unmarked =
-        footprints ? ~marked_words(&footprints[line % CHUNK_LINES], s->reader) : UINT64_MAX;
+    uint64_t unmarked = UINT64_MAX;
+    for (uint32_t place = 0; footprints && place < 2; place++)
+        unmarked &= ~marked_words(&footprints[line % CHUNK_LINES], place, s->reader);
     s->unmarked_from = line * LINE_WORDS + (unmarked ? (uint64_t)__builtin_ctzll(unmarked) : LINE_WORDS);
     if (s->unmarked_from * WORD_BYTES >= s->shadow->size)
         s->shortcut.take = take_when_all_is_marked;
@@ -221,11 +242,11 @@ bool leave_footprint(struct race_cluster *cluster, struct known_buffer *known,
                      const struct located_access *access, const struct site *site)
 {
     const uint32_t start = cluster->record->start;
-    const struct footprint_shortcut s = {{take},
-                                         cluster->launch,
-                                         known,
-                                         known->shadow,
-                                         .reader = record_at_epoch(start) | site->number << RECORD_SITE_AT};
+    struct footprint_shortcut s = {{take},
+                                   cluster->launch,
+                                   known,
+                                   known->shadow,
+                                   .reader = record_at_epoch(start) | site->number << RECORD_SITE_AT};
     if (may_be_written_meanwhile(&s))
         return false;
     if (cluster->precise_reads) {

@@ -60,7 +60,7 @@ static inline bool line_is_expanded(const struct line *line) { return !line->no_
 
 /* The words of a line that the last two launches read, where the buffer was one that they could not write. */
 struct footprint {
-    _Atomic record readers[2]; /* the launch's first epoch, and the site of its first read */
+    _Atomic record readers[2]; /* the launch's first epoch, and the lowest site that read the line */
     _Atomic uint64_t words[2];
 };
 

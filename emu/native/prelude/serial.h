@@ -66,8 +66,8 @@ enum { ROUNDS_AHEAD = 32 };
 
 /* An address, or an index, is allowed if it is less than `count` elements above `lowest`. */
 struct lane_bounds {
-    const uint8_t *start, *end; /* where those lead */
-    uint64_t lowest, count;
+    const uint8_t *start, *end;      /* where those lead */
+    uint64_t lowest, count, address; /* the last is the generic one of `start` */
 };
 
 /* Other loads reach so many bytes below and above the one whose cache this is. */
@@ -83,6 +83,8 @@ INLINE struct lane_bounds lane_bounds_of(struct access_kind kind, const uint8_t 
         !marks_all_defined_below(marks, (const uint8_t *)origin + (end - 1) * scale + above + kind.size))
         end = 0;
 #endif
+    if (kind.has_event && !CACHE(const void *, SHORTCUT))
+        end = 0;
     end -= (ROUNDS_AHEAD + 1) * stride;
     /* An index that starts at 0 takes a step less to check. */
     const uint32_t step_of_zero = -CACHE(uint32_t, LOWEST);
@@ -92,7 +94,8 @@ INLINE struct lane_bounds lane_bounds_of(struct access_kind kind, const uint8_t 
     struct lane_bounds bounds = {
         (const uint8_t *)(origin + first * scale), (const uint8_t *)(origin + end * scale), lowest,
         first < end && is_unfreed(kind, cache) ? (end - first + misalignment(kind)) / (misalignment(kind) + 1)
-                                               : 0};
+                                               : 0,
+        CACHE(uint64_t, ADDRESS) + first * scale};
     /* Or the compiler would work them out again for each lane. */
     __asm__("" : "+r"(bounds.start), "+r"(bounds.lowest), "+r"(bounds.count));
     return bounds;
@@ -117,4 +120,47 @@ INLINE const uint8_t *start_cursor(const uint8_t *place)
     __asm__("" : "+r"(place));
     __builtin_prefetch(place + DISTANCE);
     return place;
+}
+
+/* Observers hear of loads in batches, and only by their shortcuts. */
+
+enum { LOG_ROWS = 8 };
+
+/* Where the first load of a group has been, as offsets from the start of its bounds. */
+struct load_log {
+    union offsets rows[LOG_ROWS];
+    uint32_t count;
+};
+
+/* One of the group. A zeroed one ends them. */
+struct logged_load {
+    uint32_t cache;
+    int32_t distance;
+    uint32_t size;
+};
+
+INLINE bool fills_log(struct load_log *log, uint32_t offset)
+{
+    ((uint32_t *)log->rows)[log->count++] = offset;
+    return UNLIKELY(log->count == 32 * LOG_ROWS);
+}
+
+/* Empties the log. */
+OUT_OF_LINE bool tell_of_loads(uint8_t *warp, const uint8_t *caches, uint64_t address,
+                               const struct logged_load *loads, struct load_log *log)
+{
+    for (uint32_t first = 0; first < log->count; first += 32) {
+        union offsets *const row = &log->rows[first / 32];
+        const uint32_t lanes = log->count - first < 32 ? (1u << (log->count - first)) - 1 : ALL_LANES;
+        EACH_CHUNK (i)
+            row->chunks[i] = in_lanes(lanes, i, row->chunks[i], splat(row->lanes[0]));
+        const uint64_t range = pair_of(greatest_of(row, ~0u), greatest_of(row, 0));
+        for (const struct logged_load *load = loads; load->size; load++)
+            if (!HOST(warp)->take_shortcut(
+                    FIELD(struct access_shortcut *, caches, load->cache + CACHE_SHORTCUT), lanes, load->size,
+                    address + load->distance, row->lanes, range))
+                return false;
+    }
+    log->count = 0;
+    return true;
 }
