@@ -7,23 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "emu/operand.h"
-#include "rig.h"
+#include "native_rig.h"
 
-enum { VARIABLES = 7, STATEMENTS = 40, DEEPEST = 3, BLOCKS = 3, MOST_THREADS = 128, MEMORY_BYTES = 4096 };
+enum { VARIABLES = 7, STATEMENTS = 40, DEEPEST = 3 };
 
 static uint64_t program_count = 8, first_program;
 
-struct writer {
-    struct text ptx;
-    uint64_t seed;
-    uint32_t labels, statements_left;
-};
-
-static uint32_t below(struct writer *w, uint32_t bound) { return (uint32_t)(next_random(&w->seed) % bound); }
 static uint32_t variable(struct writer *w) { return below(w, VARIABLES); }
-
-#define ONE_OF(w, ...) ((const char *[]){__VA_ARGS__}[below(w, COUNT_OF(((const char *[]){__VA_ARGS__})))])
 
 /* Into %r2, by a few steps that mostly keep it uniform or affine. */
 static void write_value(struct writer *w)
@@ -60,6 +50,27 @@ static void write_place_in_tile(struct writer *w)
     text_printf(&w->ptx, "shr.u32 %%r2, %%tid_x, %u; and.b32 %%r3, %%tid_x, %u;", log_width, columns);
     text_printf(&w->ptx, "mad.lo.u32 %%r2, %%r2, %s, %%r3;", ONE_OF(w, "0", "5", "17", "%n"));
     text_printf(&w->ptx, "add.u32 %%r2, %%r2, %s;", ONE_OF(w, "1", "%n", "%ctaid.x", "230"));
+}
+
+static void write_atomic(struct writer *w)
+{
+    const bool is_shared = below(w, 2), is_pair = !below(w, 3);
+    const char *operation = is_pair
+                                ? ONE_OF(w, "add.u64", "min.s64", "max.u64", "exch.b64", "cas.b64", "add.f64")
+                                : ONE_OF(w, "add.u32", "add.f32", "min.u32", "max.s32", "and.b32", "or.b32",
+                                         "xor.b32", "exch.b32", "cas.b32", "inc.u32", "dec.u32");
+    const uint32_t v = variable(w);
+    write_value(w);
+    text_printf(&w->ptx, "and.b32 %%r2, %%r2, %s; mul.wide.u32 %%rd2, %%r2, 8; add.s64 %%rd2, %%rd2, %s;",
+                ONE_OF(w, "3", "255", "1023"), is_shared ? "%shared" : "%pointer");
+    text_printf(&w->ptx, "mov.b32 %%r3, %%v%u; mov.b64 %%rd3, {%%r3, %%r4};", v);
+    const char *data = is_pair ? "%rd3" : "%r3";
+    text_printf(&w->ptx, "atom%s.%s %s, [%%rd2], %s%s;", is_shared ? ".shared" : "", operation, data, data,
+                !starts_with(operation, "cas") ? ""
+                : is_pair                      ? ", %at"
+                                               : ", %r0");
+    if (below(w, 4))
+        text_printf(&w->ptx, is_pair ? "mov.b64 {%%v%u, %%r4}, %%rd3;" : "mov.b32 %%v%u, %%r3;", v);
 }
 
 /* Some are repeated with small offsets, as in an unrolled loop. */
@@ -201,7 +212,7 @@ static void write_statements(struct writer *w, uint32_t depth, uint32_t count) /
             (below(w, 3) ? write_value : write_pairs)(w);
             text_printf(&w->ptx, kind < 3 ? "mov.u32 %%v%u, %%r2;" : "add.u32 %%v%u, %%v3, %%r2;", v);
         } else if (kind < 9) {
-            write_access(w);
+            (below(w, 4) ? write_access : write_atomic)(w);
         } else if (kind < 11) {
             write_collective(w, depth);
         } else if (kind == 11) {
@@ -286,60 +297,12 @@ static struct text with_fresh_registers(struct text ptx)
     return out;
 }
 
-struct outcome {
-    uint32_t words[BLOCKS * MOST_THREADS], finding_count, line, thread;
-    uint8_t memory[MEMORY_BYTES], unwritten[4 * BLOCKS * MOST_THREADS];
-    enum emu_status status;
-};
-
-static void run(enum emu_native native, uint64_t program, const char *ptx, struct outcome *outcome)
-{
-    static const uint32_t lanes[] = {16, 8, 4, 16, 8, 16, 4}, threads[] = {MOST_THREADS, 64, 80};
-    struct rig rig;
-    rig_open(&rig, (struct emu_settings){
-                       .native = native,
-                       .native_lanes = lanes[program % COUNT_OF(lanes)],
-                       .checks = program % 5 < 2 ? 0 : EMU_CHECK_INIT | (program % 2 ? EMU_CHECK_RACE : 0),
-                       .keep_going = true});
-    rig_load_text(&rig, ptx);
-    const uint64_t out = rig_allocate(&rig, sizeof outcome->words), in = rig_allocate(&rig, MEMORY_BYTES);
-    uint8_t *bytes = emu_resolve_range(rig.engine, &(struct emu_range){in, MEMORY_BYTES, .write = true});
-    uint8_t unwritten[MEMORY_BYTES];
-    for (uint32_t i = 0; i < MEMORY_BYTES; i++) {
-        bytes[i] = (uint8_t)(i % 4 ? i % 61 == 0 : i * 7);
-        unwritten[i] = program % 5 == 4 && i % 700 == 350;
-    }
-    emu_mark_unwritten(in, MEMORY_BYTES, unwritten);
-    outcome->status =
-        rig_launch(&rig, BLOCKS, threads[program % COUNT_OF(threads)], out, in, (uint32_t)program % 5);
-    memcpy(outcome->words, rig_bytes(out), sizeof outcome->words);
-    memcpy(outcome->memory, rig_bytes(in), MEMORY_BYTES);
-    memset(outcome->unwritten, 0, sizeof outcome->unwritten);
-    emu_find_unwritten(out, sizeof outcome->words, outcome->unwritten);
-    outcome->finding_count = rig.finding_count;
-    outcome->line = rig.first.line;
-    outcome->thread = rig.first.thread;
-    rig_close(&rig);
-}
-
-static void compare(uint64_t program, struct text ptx)
-{
-    static struct outcome interpreted, compiled;
-    run(EMU_NATIVE_NEVER, program, ptx.chars, &interpreted);
-    run(EMU_NATIVE_ALWAYS, program, ptx.chars, &compiled);
-    assert_int_equal(interpreted.status, EMU_OK);
-    if (memcmp(&interpreted, &compiled, sizeof compiled) != 0)
-        fail_msg("program %u, with %u findings against %u:\n%s", (unsigned)program, compiled.finding_count,
-                 interpreted.finding_count, ptx.chars);
-    text_free(&ptx);
-}
-
 static void compiled_code_does_what_the_interpreter_does(void **state)
 {
     (void)state;
     for (uint64_t program = first_program; program < first_program + program_count; program++)
-        compare(program,
-                program % 8 == 7 ? program_text(program) : with_fresh_registers(program_text(program)));
+        compare_with_interpreter(program, program % 8 == 7 ? program_text(program)
+                                                           : with_fresh_registers(program_text(program)));
 }
 
 /* Each pair of a widening and a step, on lanes that straddle zero and each power of two. A barrier brings the
@@ -359,7 +322,7 @@ static void indices_carry_into_their_high_words(void **state)
     }
     text_printf(&w.ptx, "add.u32 %%r5, %%r5, 1; setp.le.u32 %%p0, %%r5, 32; @%%p0 bra AGAIN; %s }",
                 STORE("%r4"));
-    compare(0, with_fresh_registers(w.ptx));
+    compare_with_interpreter(0, with_fresh_registers(w.ptx));
 }
 
 int main(int argc, char **argv)

@@ -201,3 +201,19 @@ def test_a_finding_reads_the_same_both_ways(native):
     interpreted, compiled = (native("overrun", when=when) for when in ("never", "always"))
     assert "out-of-bounds write" in compiled.stderr
     assert (compiled.status, compiled.stderr) == (interpreted.status, interpreted.stderr)
+
+
+def test_loads_of_lanes_that_run_in_turn_still_race(ptxemu, build, compiler, tmp_path):
+    program = build("engine/sparse_rows.cu", "-lineinfo")
+    script = compiler(f'cat kernel.c >> {tmp_path}/sources; exec gcc "$@"')
+    variables = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PTXEMU_CC": str(script)}
+    interpreted, compiled = (
+        ptxemu("run", "--workers", "1", "--native", when, program, env=variables)
+        for when in ("never", "always")
+    )
+    assert "\nSERIAL(" in (tmp_path / "sources").read_text()
+    assert compiled.stdout == "0 wrong\n"
+    assert re.findall(r"error: race .* overwrite_(\w+)", compiled.stderr) == ["column", "added", "taken"]
+    reads = re.findall(r"the other access is the read .*\n  at .*sparse_rows.cu:(\d+)", compiled.stderr)
+    assert reads == ["11", "11", "12"]
+    assert compiled.stderr == interpreted.stderr
