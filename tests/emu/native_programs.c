@@ -67,7 +67,7 @@ static void write_atomic(struct writer *w)
     const char *data = is_pair ? "%rd3" : "%r3";
     text_printf(&w->ptx, "atom%s.%s %s, [%%rd2], %s%s;", is_shared ? ".shared" : "", operation, data, data,
                 !starts_with(operation, "cas") ? ""
-                : is_pair                      ? ", %at"
+                : is_pair                      ? ", 0x100000007"
                                                : ", %r0");
     if (below(w, 4))
         text_printf(&w->ptx, is_pair ? "mov.b64 {%%v%u, %%r4}, %%rd3;" : "mov.b32 %%v%u, %%r3;", v);

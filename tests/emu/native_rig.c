@@ -1,5 +1,6 @@
 #include "native_rig.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "emu/operand.h"
@@ -49,7 +50,7 @@ void compare_with_interpreter(uint64_t program, struct text ptx)
     run(EMU_NATIVE_ALWAYS, program, ptx.chars, &compiled);
     assert_int_equal(interpreted.status, EMU_OK);
     if (memcmp(&interpreted, &compiled, sizeof compiled) != 0)
-        fail_msg("program %u, with %u findings against %u:\n%s", (unsigned)program, compiled.finding_count,
-                 interpreted.finding_count, ptx.chars);
+        fprintf(stderr, "program %u:\n%s\n", (unsigned)program, ptx.chars);
+    assert_memory_equal(&interpreted, &compiled, sizeof compiled);
     text_free(&ptx);
 }
