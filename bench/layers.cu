@@ -1,4 +1,4 @@
-// The layers of a transformer and three other common kernels, each beside a scalar C twin, as in kernels.cu.
+// The layers of a transformer and four other common kernels, each beside a scalar C twin, as in kernels.cu.
 //
 //   nvcc -O2 -lineinfo -Xcompiler -fno-tree-vectorize layers.cu -o layers
 //   ptxemu run ./layers [scale=1] [kernel name]
@@ -222,8 +222,41 @@ static Result run_bitonic(double scale) {
   return {kernel, twin, dout.matches(out)};
 }
 
+// A step of PageRank, with a thread for each vertex. As in real graphs, a few vertices have most of the edges.
+__host__ __device__ inline float rank_of(int vertex, const int *start, const int *source, const float *rank,
+                                         const int *degree) {
+  float sum = 0;
+  for (int edge = start[vertex]; edge < start[vertex + 1]; edge++) sum += rank[source[edge]] / degree[source[edge]];
+  return 0.15f + 0.85f * sum;
+}
+
+__global__ void pagerank(const int *start, const int *source, const float *rank, const int *degree, float *next) {
+  int vertex = blockIdx.x * blockDim.x + threadIdx.x;
+  next[vertex] = rank_of(vertex, start, source, rank, degree);
+}
+
+static Result run_pagerank(double scale) {
+  int n = round_up(scale * (1 << 18), 256);
+  vector<int> start(n + 1), degree(n);
+  for (int vertex = 0; vertex < n; vertex++)
+    start[vertex + 1] = start[vertex] + (int)(3 * pow((1 + next_random() % 10000) / 10000.0, -0.8));
+  vector<int> source = random_ints(start[n], n);
+  for (int from : source) degree[from]++;
+  vector<float> rank = random_floats(n), next(n);
+  DeviceArray<int> dstart(start), dsource(source), ddegree(degree);
+  DeviceArray<float> drank(rank), dnext(next);
+  double kernel =
+      kernel_seconds([&] { pagerank<<<n / 256, 256>>>(dstart.data, dsource.data, drank.data, ddegree.data, dnext.data); });
+  double twin = best_seconds([&] {
+    for (int vertex = 0; vertex < n; vertex++)
+      next[vertex] = rank_of(vertex, start.data(), source.data(), rank.data(), degree.data());
+  });
+  return {kernel, twin, dnext.matches(next, 1e-5)};
+}
+
 int main(int argc, char **argv) {
   return run_cases(argc, argv,
                    {{"layernorm", run_layernorm}, {"gelu", run_gelu}, {"linear", run_linear}, {"adamw", run_adamw},
-                    {"heat", run_heat}, {"search", run_search}, {"bitonic", run_bitonic}});
+                    {"heat", run_heat}, {"search", run_search}, {"bitonic", run_bitonic},
+                    {"pagerank", run_pagerank}});
 }

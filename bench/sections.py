@@ -130,14 +130,14 @@ def workloads(bench: Bench) -> None:
 
 
 def layers(bench: Bench) -> None:
-    """a transformer's layers and three other kernels against their twins, at half the scale"""
+    """a transformer's layers and four other kernels against their twins, at half the scale"""
     sides = {"One worker": FAST, "Interpreted": ("--native", "never"), "With `race,init`": CHECKED}
     columns = bench.slowdowns(
         [bench.emulated("layers", *ONE_WORKER, *options, share=0.5) for options in sides.values()]
     )
     for title, ratios in zip(sides, columns, strict=True):
         bench.column("layers", title, ratios)
-    bench.row("Seven more kernels over scalar C, one worker", mean(columns[0]))
+    bench.row("Eight more kernels over scalar C, one worker", mean(columns[0]))
     bench.row("The same with `race,init`", mean(columns[2]))
 
 

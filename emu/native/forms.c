@@ -140,6 +140,7 @@ static const struct native_form forms[] = {
     CONVERT(from_int, T(F32), T(S32), M_RN, M_FTZ, GIVES_WORDS, "__builtin_convertvector((i32v)$a, f32v)",
             .scalar = "REINTERPRET(float, uint32_t, (int32_t)$a)"),
     CONVERT(from_int, T(F32), T(U32), M_RN, M_FTZ, GIVES_WORDS, "unsigned_to_float($a)"),
+    CONVERT(from_int, T(F32), T_INT64, M_RN, M_FTZ, GIVES_WORDS, "pair_to_float($a, $b, $t)"),
 
     DOUBLE(fadd, 0, M_RN, "add_f64($X, $Y)", .scalar = "$X + $Y"),
     DOUBLE(fsub, 0, M_RN, "subtract_f64($X, $Y)", .scalar = "$X - $Y"),

@@ -141,6 +141,11 @@ const struct op *exec_load(struct warp *warp, const struct op *op)
     if (!locate_lanes(warp, op, from) || !read_needs_no_shadow(warp, op, from))
         return NULL;
     EACH_LANE (lane, warp->active) {
+        /* Lanes that choose between two arrays come here, so words have a short way. */
+        if (insn->access.size == 4 && insn->result_count) {
+            copy_whole(&row(warp, insn->results[0]->at)[lane], from[lane].bytes, 4);
+            continue;
+        }
         union data data = read_location(from[lane], insn->access.size);
         if (may_tear(warp, insn, lane))
             compare_exchange_128(from[lane].bytes, &data, &data);

@@ -110,6 +110,19 @@ INLINE f32v unsigned_to_float(u32v a)
            __builtin_convertvector((i32v)(a & 0xffff), f32v);
 }
 
+/* A pair that is too long for a double is made odd at its 53rd bit, so that it is rounded only once. */
+INLINE f32v pair_to_float(u32v low, u32v high, bool is_signed)
+{
+    const u32v is_long = (u32v)((high + (is_signed << 21)) >> (21 + is_signed) != 0);
+    low = where(is_long, (low | ((low & 0x7ff) + 0x7ff)) & ~0x7ff, low);
+    f64v halves[2];
+    EACH_IN (half, 2)
+        halves[half] =
+            (is_signed ? signed_to_doubles(high, half) : unsigned_to_doubles(high, half)) * 0x1p32 +
+            unsigned_to_doubles(low, half);
+    return to_singles(halves[0], halves[1]);
+}
+
 INLINE f32v rounded_to_half(f32v x)
 {
 #ifdef CONVERTS_HALVES
