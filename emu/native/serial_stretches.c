@@ -47,6 +47,7 @@ static bool is_worth_it(struct plan *plan, struct segment_range loop)
     const struct step *first = first_step_in(plan, loop), *end = end_of_steps(plan, loop);
     if (end - first > LONGEST_STRETCH)
         return false;
+    plan->effort_left -= (end - first) * (end - first);
     bool is_uneven = false, has_walk = false;
     for (uint32_t i = loop.first; i < loop.end; i++)
         is_uneven |= diverges(plan, segment_at(plan, i)) && segment_at(plan, i)->successor_count &&
@@ -151,7 +152,7 @@ void find_serial_stretches(struct generator *g)
 {
     struct plan *plan = &g->plan;
     struct segment_range latest = {0};
-    for (uint32_t i = 0; i < plan->segments.count; i++) {
+    for (uint32_t i = 0; i < plan->segments.count && plan->effort_left > 0; i++) {
         if (i < latest.end || !goes_back(plan, i) || segment_at(plan, i)->ending == ENDS_INTERPRETED ||
             !is_worth_it(plan, loop_ending_in(plan, i)))
             continue;

@@ -6,9 +6,9 @@ INLINE void update_most_in_shared(const struct atomic *x, enum update update, ui
 {
     uint64_t spare = 0;
     EACH_OF_32 (lane) {
-        uint8_t *const own = x->bytes + offset_of_lane(offsets, lane);
-        uint8_t *const target =
-            __builtin_expect_with_probability(x->lanes >> lane & 1, 1, 0.5) ? own : (uint8_t *)&spare;
+        const uintptr_t own = (uintptr_t)x->bytes + offset_of_lane(offsets, lane),
+                        runs = (int32_t)(x->lanes << (31 - lane)) >> 31;
+        void *const target = (void *)((uintptr_t)&spare + ((own - (uintptr_t)&spare) & runs));
         uint64_t value = 0;
         __builtin_memcpy(&value, target, size);
         note_old(x, lane, size, value);
@@ -37,7 +37,8 @@ INLINE bool update_lanes(struct access_kind kind, enum update update, struct sit
                              site.lanes,
                              kind.form == FORM_SHARED || !CACHE(uint32_t, IS_OUTSIDE),
                              (uint32_t *)olds};
-    if (kind.form == FORM_SHARED && __builtin_popcount(site.lanes) > 20)
+    enum { MOST_LANES = 21 };
+    if (kind.form == FORM_SHARED && __builtin_popcount(site.lanes) >= MOST_LANES)
         update_most_in_shared(&x, update, kind.size, offsets.chunks);
     else
         update_either(&x, update, kind.size);

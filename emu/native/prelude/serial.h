@@ -110,7 +110,7 @@ INLINE struct lane_bounds lane_bounds_of(struct access_kind kind, const uint8_t 
                                                         : (uint32_t)(own - bounds.lowest); \
         if (UNLIKELY((step >> shift | step << -shift % 64) >= bounds.count))              \
             return false;                                                                 \
-        bounds.start + step *scale;                                                       \
+        bounds.start + step *(scale);                                                     \
     })
 
 /* The next lanes are likely to go on where this one ends. */
