@@ -59,6 +59,8 @@ static void scan_insn(struct liveness *live, const struct insn *insn, uint32_t b
         struct trace *trace = &live->traces[value->number];
         value->uses++;
         cover(value, insn->position);
+        if (i < SOURCE_DATA && is_poll(insn)) /* which looks at its address afterwards */
+            cover(value, insn->position + 1);
         if (!list_starts_with(live, trace->defined_in, block))
             add_to(live, &trace->exposed_in, block);
         value->persistent |= trace->exposed_in || trace->defined_at <= last_suspension;

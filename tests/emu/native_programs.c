@@ -325,11 +325,28 @@ static void indices_carry_into_their_high_words(void **state)
     compare_with_interpreter(0, with_fresh_registers(w.ptx));
 }
 
+/* Were they taken for a spin, the first warp would lose its turn, and so the first tickets. */
+static void atomics_that_find_one_value_in_many_places_do_not_spin(void **state)
+{
+    (void)state;
+    struct text ptx = {0};
+    text_printf(&ptx, "%s",
+                PTX_HEADER KERNEL_OPENING
+                ".shared .align 4 .b8 s[256]; mov.u32 %r4, 0; mov.u32 %r5, 0; mov.u32 %r6, s;"
+                "AGAIN: xor.b32 %r2, %r4, %r6; atom.shared.or.b32 %r3, [%r2], 0; add.u32 %r5, %r5, %r3;"
+                "add.u32 %r4, %r4, 4; setp.lt.u32 %p0, %r4, 256; @%p0 bra AGAIN;"
+                "mov.u32 %r7, %clock; atom.global.add.u32 %r8, [%in], 1; mad.lo.u32 %r8, %r7, 999, %r8;"
+                "add.u32 %r8, %r8, %r5;" STORE("%r8") "}");
+    compare_with_interpreter(0, ptx);
+}
+
 int main(int argc, char **argv)
 {
     program_count = argc > 1 ? strtoull(argv[1], NULL, 10) : program_count;
     first_program = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
-    const struct CMUnitTest tests[] = {cmocka_unit_test(compiled_code_does_what_the_interpreter_does),
-                                       cmocka_unit_test(indices_carry_into_their_high_words)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(compiled_code_does_what_the_interpreter_does),
+        cmocka_unit_test(indices_carry_into_their_high_words),
+        cmocka_unit_test(atomics_that_find_one_value_in_many_places_do_not_spin)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
