@@ -1,4 +1,4 @@
-/* The C variables of one lane, in a serial w->stretch. */
+/* The C variables of one lane, in a serial stretch. */
 #include "emu/native/serial.h"
 
 static struct lane_variable *variable_of(const struct serial_writer *w, const struct value *value)
