@@ -17,6 +17,11 @@ struct access_site {
     struct name kind, arguments; /* the latter as SITE_PARAMETERS */
 };
 
+static inline uint32_t cache_of(const struct generator *g, const struct step *step)
+{
+    return g->plan.kernel->ops[step->insn->principal_op].access.bounds_cache;
+}
+
 /* accesses.c */
 
 enum address_form access_form_of(const struct insn *insn);

@@ -105,6 +105,11 @@ static inline const struct step *last_step(const struct plan *plan, const struct
     return &plan->steps.items[segment->end_step - 1];
 }
 
+static inline bool goes_back(const struct plan *plan, uint32_t index)
+{
+    return plan->segments.items[index].successor_count && plan->segments.items[index].successors[0] <= index;
+}
+
 static inline bool may_be_parked(const struct segment *segment, uint32_t during)
 {
     return segment->parked_from <= during;

@@ -9,11 +9,10 @@ static enum treatment treatment_of(struct generator *g, const struct step *step)
     const struct insn *insn = step->insn;
     const struct segment *segment = g->segment;
     if (step == last_step(&g->plan, segment) && segment->ending != ENDS_FALLING) {
-        const bool goes_back =
-            segment->successor_count && &g->plan.segments.items[segment->successors[0]] <= segment;
-        return segment->ending == ENDS_INTERPRETED               ? WRITTEN_AS_CALL
-               : goes_back || segment->ending == ENDS_EXITING_IF ? WRITTEN_GUARDED
-                                                                 : WRITTEN_INLINE;
+        const bool loops = goes_back(&g->plan, (uint32_t)(segment - g->plan.segments.items));
+        return segment->ending == ENDS_INTERPRETED           ? WRITTEN_AS_CALL
+               : loops || segment->ending == ENDS_EXITING_IF ? WRITTEN_GUARDED
+                                                             : WRITTEN_INLINE;
     }
     if (is_pure(insn))
         return treatment_of_pure(g, insn);

@@ -14,11 +14,6 @@ static inline const struct step *end_of_steps(const struct plan *plan, struct se
     return last_step(plan, &plan->segments.items[range.end - 1]) + 1;
 }
 
-static inline bool goes_back(const struct plan *plan, uint32_t index)
-{
-    return plan->segments.items[index].successor_count && plan->segments.items[index].successors[0] <= index;
-}
-
 static inline struct segment_range loop_ending_in(const struct plan *plan, uint32_t latch)
 {
     return (struct segment_range){plan->segments.items[latch].successors[0], latch + 1};

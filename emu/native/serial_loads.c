@@ -43,11 +43,6 @@ static bool can_share_bounds(const struct load_group *a, const struct load_group
            a->stride == b->stride;
 }
 
-static uint32_t cache_of(const struct generator *g, const struct insn *load)
-{
-    return g->plan.kernel->ops[load->principal_op].access.bounds_cache;
-}
-
 static void declare_log(const struct serial_writer *w, uint32_t number)
 {
     struct generator *g = w->g;
@@ -56,7 +51,7 @@ static void declare_log(const struct serial_writer *w, uint32_t number)
     emit(g, "static const struct logged_load loads_%u[] = {", number);
     for (const struct step *step = group->first; step <= last_step(&g->plan, g->segment); step++)
         if (*group_number_of(w, step) == number + 1)
-            emit(g, "{%u, %d, %u}, ", cache_of(g, step->insn), (int32_t)distance_between(first, step->insn),
+            emit(g, "{%u, %d, %u}, ", cache_of(g, step), (int32_t)distance_between(first, step->insn),
                  first->access.size);
     emit(g, "{0}};\nstruct load_log log_%u;\nlog_%u.count = 0;\n", number, number);
 }
@@ -91,7 +86,7 @@ void declare_lane_bounds(struct serial_writer *w, uint32_t segment, struct segme
                 can_share_bounds(&w->groups.items[i], &group) ? w->groups.items[i].bounds : group.bounds;
         if (group.bounds == w->groups.count)
             emit(g, "const struct lane_bounds bounds_%u = lane_bounds_of(%s, caches + %u, %u, %d, %d, %u);\n",
-                 group.bounds, kind_of(insn, has_event(g, step)).text, cache_of(g, insn),
+                 group.bounds, kind_of(insn, has_event(g, step)).text, cache_of(g, step),
                  access_scale_of(insn), -group.least, group.greatest, group.stride);
         if (group.stride)
             emit(g, "const uint8_t *cursor_%zu;\n", w->groups.count);

@@ -101,11 +101,6 @@ static void load_matched(struct generator *g, const struct access_site *site)
     access_with_tries(g, site, &in_line, &call);
 }
 
-static uint32_t cache_of(const struct generator *g, const struct step *step)
-{
-    return g->plan.kernel->ops[step->insn->principal_op].access.bounds_cache;
-}
-
 enum { MOST_ADJACENT = 4 };
 
 /* Finds later loads of the words around the site's, with nothing before them that could change memory.

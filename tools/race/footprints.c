@@ -68,7 +68,7 @@ static __attribute__((noinline)) bool claim(struct footprint_shortcut *s, record
 /* Those that the reader's launch has marked in that place; none if the line names a higher site. */
 static inline uint64_t marked_words(const struct footprint *footprint, uint32_t place, record reader)
 {
-    const record first = reader >> RECORD_EPOCH_AT << RECORD_EPOCH_AT,
+    const record first = record_at_epoch(epoch_of(reader)),
                  other = atomic_load_explicit(&footprint->readers[place], memory_order_acquire);
     return other - first <= (reader | FOOTPRINT_PARTIAL) - first
                ? atomic_load_explicit(&footprint->words[place], memory_order_acquire)
