@@ -29,8 +29,10 @@ struct lane_variable {
 /* Loads of a segment whose addresses differ only in their offsets share one check. */
 struct load_group {
     const struct step *first;
-    int32_t least, greatest; /* offsets from the first's */
-    uint32_t bounds;         /* the group whose variable it uses */
+    const struct lane_variable *base; /* see base_of; or NULL */
+    int32_t lead;            /* of the first above the position; an address counts from the lowest load */
+    int32_t least, greatest; /* offsets from the position */
+    uint32_t bounds;         /* the first group that shares them */
     uint32_t stride;         /* see stride_in_loop */
     struct name place;       /* empty until code has reached it */
 };
@@ -58,6 +60,9 @@ void set_lane_bits(const struct serial_writer *w, struct value *const *words, ui
 void set_lane_number(const struct serial_writer *w, struct value *const *words, uint32_t count,
                      struct name number);
 
+/* The pointer of all lanes to which the stretch adds an index, to make this 64-bit address; or NULL. */
+const struct lane_variable *base_of(const struct serial_writer *w, const struct value *low);
+
 enum serial_phase { BEFORE_LANES, LANE_STARTS, LANE_ENDS, AFTER_LANES, COMMITTING };
 
 void choose_lane_variables(struct serial_writer *w);
@@ -67,7 +72,8 @@ void move_lane_variables(const struct serial_writer *w, enum serial_phase phase)
 /* serial_loads.c */
 
 /* For the loads of one segment. `loop` is the one that it is in, or empty. */
-void declare_lane_bounds(struct serial_writer *w, uint32_t segment, struct segment_range loop);
+void group_lane_loads(struct serial_writer *w, uint32_t segment, struct segment_range loop);
+void declare_lane_bounds(const struct serial_writer *w);
 enum cursor_event { LOOP_ENTERED, ROUNDS_USED, COMPUTED };
 /* For the loads that have a stride in the loop. The last argument is for the last event. */
 void write_cursors(const struct serial_writer *w, struct segment_range loop, enum cursor_event event,

@@ -145,11 +145,12 @@ static void write_function(struct serial_writer *w, struct name name)
     const struct segment_range stretch = w->stretch;
     emit(g, "\nSERIAL(%s)\n{\nint32_t fuel = WORD(WARP_FUEL);\n", name.text);
     for (uint32_t i = stretch.first; i < stretch.end; i++) {
-        declare_lane_bounds(w, i, loop_around(w, i));
+        group_lane_loads(w, i, loop_around(w, i));
         if (goes_back(&g->plan, i))
             emit(g, "union offsets rounds_%u;\nEACH_CHUNK (i) rounds_%u.chunks[i] = splat(0);\n", i, i);
     }
     move_lane_variables(w, BEFORE_LANES);
+    declare_lane_bounds(w);
     emit(g, "for (size_t lane = 0; lane < 32; lane++) {\nif (!(active >> lane & 1)) continue;\nint32_t "
             "rounds;\n");
     move_lane_variables(w, LANE_STARTS);

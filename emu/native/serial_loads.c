@@ -1,7 +1,10 @@
 /* The loads of a serial stretch. Their bounds are taken from the caches once, for all lanes.
  *
- * A load that has a stride in its loop gets a *cursor*: a host pointer, which is checked for many rounds at a
- * time. */
+ * A load that has a stride in its loop gets a *cursor*: a position that is checked for many rounds at a time.
+ * Positions count from the base of their array, so that arrays with one index need one cursor, and the loops
+ * over one array need one origin. The compiler finds that; registers are what this code is short of. */
+#include <inttypes.h>
+
 #include "emu/native/serial.h"
 
 static int64_t distance_between(const struct insn *from, const struct insn *to)
@@ -30,17 +33,28 @@ static struct load_group gather_group(const struct serial_writer *w, const struc
         group.least = distance < group.least ? (int32_t)distance : group.least;
         group.greatest = distance > group.greatest ? (int32_t)distance : group.greatest;
     }
+    if (site.form != FORM_INDEXED) {
+        group.lead = -group.least;
+        group.greatest -= group.least;
+        group.least = 0;
+    }
     return group;
 }
 
-/* As those of one array do in an unrolled loop, whatever their indices. */
-static bool can_share_bounds(const struct load_group *a, const struct load_group *b)
+/* Shared bounds are narrowed for the farthest reach of any group. That suits walks, which seldom come to the
+ * ends, but not gathers. */
+static bool can_share_bounds(const struct generator *g, const struct load_group *a,
+                             const struct load_group *b)
 {
     const struct insn *x = a->first->insn, *y = b->first->insn;
-    return access_form_of(x) == FORM_INDEXED && access_form_of(y) == FORM_INDEXED && x->block == y->block &&
-           has_same_base(x, y) && x->access.scale == y->access.scale && x->access.size == y->access.size &&
-           !distance_between(x, y) && a->least == b->least && a->greatest == b->greatest &&
-           a->stride == b->stride;
+    const bool have_one_array = access_form_of(x) == FORM_INDEXED
+                                    ? access_form_of(y) == FORM_INDEXED && has_same_base(x, y) &&
+                                          x->access.scale == y->access.scale && !distance_between(x, y)
+                                    : a->base && a->base == b->base;
+    return have_one_array && x->access.size == y->access.size &&
+           x->ptx.modifiers.space == y->ptx.modifiers.space &&
+           has_event(g, a->first) == has_event(g, b->first) &&
+           (a->stride ? b->stride : !b->stride && a->least == b->least && a->greatest == b->greatest);
 }
 
 static void declare_log(const struct serial_writer *w, uint32_t number)
@@ -51,8 +65,8 @@ static void declare_log(const struct serial_writer *w, uint32_t number)
     emit(g, "static const struct logged_load loads_%u[] = {", number);
     for (const struct step *step = group->first; step <= last_step(&g->plan, g->segment); step++)
         if (*group_number_of(w, step) == number + 1)
-            emit(g, "{%u, %d, %u}, ", cache_of(g, step), (int32_t)distance_between(first, step->insn),
-                 first->access.size);
+            emit(g, "{%u, %d, %u}, ", cache_of(g, step),
+                 (int32_t)distance_between(first, step->insn) + group->lead, first->access.size);
     emit(g, "{0}};\nstruct load_log log_%u;\nlog_%u.count = 0;\n", number, number);
 }
 
@@ -70,7 +84,7 @@ void tell_of_logged_loads(const struct serial_writer *w)
             emit_telling(w, i, name_printf("log_%u.count", i).text);
 }
 
-void declare_lane_bounds(struct serial_writer *w, uint32_t segment, struct segment_range loop)
+void group_lane_loads(struct serial_writer *w, uint32_t segment, struct segment_range loop)
 {
     struct generator *g = w->g;
     g->segment = &g->plan.segments.items[segment];
@@ -81,30 +95,71 @@ void declare_lane_bounds(struct serial_writer *w, uint32_t segment, struct segme
             continue;
         struct load_group group = gather_group(w, step);
         group.stride = loop.end ? stride_in_loop(&g->plan, loop, insn) : 0;
+        group.base = access_form_of(insn) == FORM_WIDE ? base_of(w, insn->sources[SOURCE_LOW]) : NULL;
         for (size_t i = 0; i < w->groups.count; i++)
             group.bounds =
-                can_share_bounds(&w->groups.items[i], &group) ? w->groups.items[i].bounds : group.bounds;
-        if (group.bounds == w->groups.count)
-            emit(g, "const struct lane_bounds bounds_%u = lane_bounds_of(%s, caches + %u, %u, %d, %d, %u);\n",
-                 group.bounds, kind_of(insn, has_event(g, step)).text, cache_of(g, step),
-                 access_scale_of(insn), -group.least, group.greatest, group.stride);
+                can_share_bounds(g, &w->groups.items[i], &group) ? w->groups.items[i].bounds : group.bounds;
         if (group.stride)
-            emit(g, "const uint8_t *cursor_%zu;\n", w->groups.count);
+            emit(g, "uint64_t cursor_%zu;\n", w->groups.count);
         ARRAY_PUSH(w->groups, group);
         if (has_event(g, step))
             declare_log(w, (uint32_t)w->groups.count - 1);
     }
 }
 
-/* Checks the address, and gives where it leads. */
-static struct name reach(const struct serial_writer *w, const struct load_group *group)
+/* Any of the groups may have been the one to run, and so to fill its cache. */
+static void declare_shared_bounds(const struct serial_writer *w, uint32_t number)
+{
+    struct generator *g = w->g;
+    struct load_group all = w->groups.items[number];
+    const struct name kind = kind_of(all.first->insn, has_event(g, all.first));
+    emit(g, "const uint8_t *cache_%u = caches + %u;\n", number, cache_of(g, all.first));
+    for (const struct load_group *group = &w->groups.items[number + 1];
+         group < w->groups.items + w->groups.count; group++) {
+        if (group->bounds != number)
+            continue;
+        emit(g, "if (!is_usable(%s, cache_%u)) cache_%u = caches + %u;\n", kind.text, number, number,
+             cache_of(g, group->first));
+        all.least = group->least < all.least ? group->least : all.least;
+        all.greatest = group->greatest > all.greatest ? group->greatest : all.greatest;
+        all.stride = group->stride > all.stride ? group->stride : all.stride;
+    }
+    emit(g, "const struct lane_bounds bounds_%u = lane_bounds_of(%s, cache_%u, %s, %u, %d, %d, %u);\n",
+         number, kind.text, number, all.base ? name_printf("&%s", all.base->name.text).text : "0",
+         access_scale_of(all.first->insn), -all.least, all.greatest, all.stride);
+}
+
+void declare_lane_bounds(const struct serial_writer *w)
+{
+    for (uint32_t i = 0; i < w->groups.count; i++)
+        if (w->groups.items[i].bounds == i)
+            declare_shared_bounds(w, i);
+}
+
+static struct name position_of(const struct serial_writer *w, const struct load_group *group)
 {
     const struct insn *insn = group->first->insn;
     struct value *const word = varying_word_of(insn);
-    const bool is_wide = access_form_of(insn) == FORM_WIDE;
-    const struct name address = lane_bits(w, is_wide ? &insn->sources[SOURCE_LOW] : &word, 1 + is_wide);
-    return new_scalar(w->g, "const uint8_t *", "REACH(%s, bounds_%u, %s, %u)", kind_of(insn, false).text,
-                      group->bounds, address.text, access_scale_of(insn));
+    const enum address_form form = access_form_of(insn);
+    if (form == FORM_INDEXED)
+        return lane_bits(w, &word, 1);
+    const struct name base =
+        group->base ? group->base->name : name_printf("bounds_%u.address", group->bounds);
+    return new_scalar(w->g, form == FORM_WIDE ? "uint64_t" : "uint32_t", "%s - %s + %#" PRIx64 "ull",
+                      lane_bits(w, &insn->sources[SOURCE_LOW], form == FORM_WIDE ? 2 : 1).text, base.text,
+                      insn->access.offset - group->lead);
+}
+
+static void emit_check(struct generator *g, const struct load_group *group, struct name position)
+{
+    emit(g, "if (is_outside(%s, bounds_%u, %s)) return false;\n", kind_of(group->first->insn, false).text,
+         group->bounds, position.text);
+}
+
+static struct name place_of(struct generator *g, const struct load_group *group, struct name position)
+{
+    return new_scalar(g, "const uint8_t *", "bounds_%u.start + (uint64_t)%s * %u", group->bounds,
+                      position.text, access_scale_of(group->first->insn));
 }
 
 void write_cursors(const struct serial_writer *w, struct segment_range loop, enum cursor_event event,
@@ -113,18 +168,33 @@ void write_cursors(const struct serial_writer *w, struct segment_range loop, enu
     struct generator *g = w->g;
     for (size_t i = 0; i < w->groups.count; i++) {
         const struct load_group *group = &w->groups.items[i];
-        const struct insn *insn = group->first->insn;
-        const uint32_t bytes = group->stride * access_scale_of(insn);
-        if (!bytes || group->first < first_step_in(&g->plan, loop) ||
+        if (!group->stride || group->first < first_step_in(&g->plan, loop) ||
             group->first >= end_of_steps(&g->plan, loop))
             continue;
-        if (event == LOOP_ENTERED)
-            emit(g, "cursor_%zu = start_cursor(%s);\n", i, reach(w, group).text);
-        else if (event == ROUNDS_USED)
-            emit(g, "if (cursor_%zu >= bounds_%u.end) return false;\n", i, group->bounds);
-        else if (writes_to(just_written, varying_word_of(insn)))
-            emit(g, "cursor_%zu += %u;\n", i, bytes);
+        const struct name cursor = name_printf("cursor_%zu", i);
+        if (event == LOOP_ENTERED) {
+            emit(g, "%s = %s;\n", cursor.text, position_of(w, group).text);
+            emit(g, "prefetch_for_next_lanes(%s);\n", place_of(g, group, cursor).text);
+        }
+        if (event != COMPUTED)
+            emit_check(g, group, cursor);
+        else if (writes_to(just_written, varying_word_of(group->first->insn)))
+            emit(g, "%s += %u;\n", cursor.text, group->stride);
     }
+}
+
+static void reach(const struct serial_writer *w, uint32_t number)
+{
+    struct load_group *group = &w->groups.items[number];
+    const struct name position = group->stride ? name_printf("cursor_%u", number) : position_of(w, group);
+    if (!group->stride)
+        emit_check(w->g, group, position);
+    group->place = place_of(w->g, group, position);
+    if (has_event(w->g, group->first))
+        emit_telling(w, number,
+                     name_printf("fills_log(&log_%u, %s * %u)", number, position.text,
+                                 access_scale_of(group->first->insn))
+                         .text);
 }
 
 void write_lane_load(const struct serial_writer *w, const struct step *step)
@@ -132,18 +202,14 @@ void write_lane_load(const struct serial_writer *w, const struct step *step)
     struct generator *g = w->g;
     const struct insn *insn = step->insn;
     const uint32_t number = *group_number_of(w, step) - 1;
-    struct load_group *group = &w->groups.items[number];
+    const struct load_group *group = &w->groups.items[number];
     if (step == group->first)
-        group->place = group->stride ? name_printf("cursor_%u", number) : reach(w, group);
-    if (step == group->first && has_event(g, step))
-        emit_telling(
-            w, number,
-            name_printf("fills_log(&log_%u, %s - bounds_%u.start)", number, group->place.text, group->bounds)
-                .text);
+        reach(w, number);
     const uint32_t size = insn->access.size, words = size < 8 ? 1 : 2;
     for (uint32_t i = 0; i < insn->result_count; i += words)
-        set_lane_bits(w, &insn->results[i], words,
-                      new_scalar(g, "uint64_t", "FIELD(const uint%u_t, %s, %d)", size < 8 ? 8 * size : 64,
-                                 group->place.text,
-                                 (int32_t)(distance_between(group->first->insn, insn) + 4ll * i)));
+        set_lane_bits(
+            w, &insn->results[i], words,
+            new_scalar(g, "uint64_t", "FIELD(const uint%u_t, %s, %d)", size < 8 ? 8 * size : 64,
+                       group->place.text,
+                       (int32_t)(distance_between(group->first->insn, insn) + group->lead + 4ll * i)));
 }

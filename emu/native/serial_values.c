@@ -159,6 +159,44 @@ static bool is_same_in_all_lanes(struct plan *plan, const struct lane_variable *
     return !variable->is_written;
 }
 
+/* The first in the stretch that gives it and another word; or NULL. */
+static const struct insn *maker_of_pair(const struct serial_writer *w, const struct value *low)
+{
+    const struct plan *plan = &w->g->plan;
+    for (const struct step *step = first_step_in(plan, w->stretch); step < end_of_steps(plan, w->stretch);
+         step++)
+        if (step->insn->kind == INSN_COMPUTE && step->insn->result_count == 2 &&
+            step->insn->results[0] == low)
+            return step->insn;
+    return NULL;
+}
+
+static const struct insn *maker_but_for_constant(const struct serial_writer *w, const struct value *low)
+{
+    const struct insn *maker = maker_of_pair(w, low);
+    return maker && maker->ptx.opcode == OP_add && operand_of(maker, 1)[0]->kind == VALUE_CONSTANT
+               ? maker_of_pair(w, maker->sources[0])
+               : maker;
+}
+
+static bool is_product(const struct insn *insn)
+{
+    return insn &&
+           (insn->ptx.opcode == OP_shl || insn->ptx.opcode == OP_shl_wide || insn->ptx.opcode == OP_mul_wide);
+}
+
+const struct lane_variable *base_of(const struct serial_writer *w, const struct value *low)
+{
+    const struct insn *sum = maker_but_for_constant(w, low);
+    for (uint32_t i = 0; sum && sum->ptx.opcode == OP_add && i < 2; i++) {
+        const struct lane_variable *term = whole_variable(w, operand_of(sum, i), 2);
+        if (term && is_same_in_all_lanes(&w->g->plan, term) &&
+            is_product(maker_but_for_constant(w, operand_of(sum, !i)[0])))
+            return term;
+    }
+    return NULL;
+}
+
 /* Singles are looked at for NaNs together, which is cheaper. */
 static void move_result(const struct serial_writer *w, struct value *value, enum serial_phase phase)
 {

@@ -64,63 +64,55 @@ INLINE float flushed(float x)
 /* An address that rises with each round of a loop is checked for so many at a time. */
 enum { ROUNDS_AHEAD = 32 };
 
-/* An address, or an index, is allowed if it is less than `count` elements above `lowest`. */
+/* A *position* is an index, or else the distance of an address from a base. Those from 0 up to `count`
+ * elements are allowed. */
 struct lane_bounds {
-    const uint8_t *start, *end;      /* where those lead */
-    uint64_t lowest, count, address; /* the last is the generic one of `start` */
+    const uint8_t *start;    /* where position 0 leads */
+    uint64_t address, count; /* the former is the generic one of `start` */
 };
 
-/* Other loads reach so many bytes below and above the one whose cache this is. */
-INLINE struct lane_bounds lane_bounds_of(struct access_kind kind, const uint8_t *cache, uint32_t scale,
-                                         uint32_t below, uint32_t above, uint32_t stride)
+INLINE bool is_usable(struct access_kind kind, const uint8_t *cache)
+{
+    return CACHE(uint32_t, STEPS) && is_unfreed(kind, cache) &&
+           (!kind.has_event || CACHE(const void *, SHORTCUT));
+}
+
+/* Other loads reach so many bytes below and above a position. Without a base, the lowest address is one. */
+INLINE struct lane_bounds lane_bounds_of(struct access_kind kind, const uint8_t *cache, const uint64_t *base,
+                                         uint32_t scale, uint32_t below, uint32_t above, uint32_t stride)
 {
     const uintptr_t origin = CACHE(uintptr_t, ORIGIN);
-    int64_t first = (below + scale - 1) / scale,
-            end = (int64_t)CACHE(uint32_t, STEPS) - (above + scale - 1) / scale;
+    const int64_t element = misalignment(kind) + 1, first = (below + scale - 1) / scale,
+                  zero = kind.form == FORM_INDEXED ? -CACHE(uint32_t, LOWEST)
+                         : base                    ? *base - CACHE(uint64_t, ADDRESS)
+                                                   : first;
+    int64_t end = (int64_t)CACHE(uint32_t, STEPS) - (above + scale - 1) / scale;
 #if FOLLOWS_VALUES
     const struct marks *marks = CACHE(const struct marks *, MARKS);
     if (marks &&
         !marks_all_defined_below(marks, (const uint8_t *)origin + (end - 1) * scale + above + kind.size))
         end = 0;
 #endif
-    if (kind.has_event && !CACHE(const void *, SHORTCUT))
-        end = 0;
     end -= (ROUNDS_AHEAD + 1) * stride;
-    /* An index that starts at 0 takes a step less to check. */
-    const uint32_t step_of_zero = -CACHE(uint32_t, LOWEST);
-    if (kind.form == FORM_INDEXED)
-        first = step_of_zero >= first ? step_of_zero : end;
-    const uint64_t lowest = pair_of(CACHE(uint32_t, LOWEST), CACHE(uint32_t, HIGH)) + first;
-    struct lane_bounds bounds = {
-        (const uint8_t *)(origin + first * scale), (const uint8_t *)(origin + end * scale), lowest,
-        first < end && is_unfreed(kind, cache) ? (end - first + misalignment(kind)) / (misalignment(kind) + 1)
-                                               : 0,
-        CACHE(uint64_t, ADDRESS) + first * scale};
+    struct lane_bounds bounds = {(const uint8_t *)(origin + (uint64_t)zero * scale),
+                                 CACHE(uint64_t, ADDRESS) + (uint64_t)zero * scale,
+                                 first <= zero && zero < end && zero % element == 0 && is_usable(kind, cache)
+                                     ? (end - zero + element - 1) / element
+                                     : 0};
     /* Or the compiler would work them out again for each lane. */
-    __asm__("" : "+r"(bounds.start), "+r"(bounds.lowest), "+r"(bounds.count));
+    __asm__("" : "+r"(bounds.start), "+r"(bounds.count));
     return bounds;
 }
 
-/* The rotation makes a misaligned address vast. */
-#define REACH(kind, bounds, word, scale)                                                  \
-    ({                                                                                    \
-        const uint64_t own = word, shift = __builtin_popcount(misalignment(kind)),        \
-                       step = kind.form == FORM_INDEXED ? own                             \
-                              : kind.form == FORM_WIDE  ? own - bounds.lowest             \
-                                                        : (uint32_t)(own - bounds.lowest); \
-        if (UNLIKELY((step >> shift | step << -shift % 64) >= bounds.count))              \
-            return false;                                                                 \
-        bounds.start + step *(scale);                                                     \
-    })
+/* The rotation makes a misaligned position vast. */
+INLINE bool is_outside(struct access_kind kind, struct lane_bounds bounds, uint64_t position)
+{
+    const uint64_t shift = __builtin_popcount(misalignment(kind));
+    return UNLIKELY((position >> shift | position << -shift % 64) >= bounds.count);
+}
 
 /* The next lanes are likely to go on where this one ends. */
-INLINE const uint8_t *start_cursor(const uint8_t *place)
-{
-    enum { DISTANCE = 1024 };
-    __asm__("" : "+r"(place));
-    __builtin_prefetch(place + DISTANCE);
-    return place;
-}
+INLINE void prefetch_for_next_lanes(const uint8_t *place) { __builtin_prefetch(place + 1024); }
 
 /* Observers hear of loads in batches, and only by their shortcuts. */
 
