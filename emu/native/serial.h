@@ -14,6 +14,11 @@ static inline const struct step *end_of_steps(const struct plan *plan, struct se
     return last_step(plan, &plan->segments.items[range.end - 1]) + 1;
 }
 
+static inline bool is_step_in(const struct plan *plan, struct segment_range range, const struct step *step)
+{
+    return step >= first_step_in(plan, range) && step < end_of_steps(plan, range);
+}
+
 static inline struct segment_range loop_ending_in(const struct plan *plan, uint32_t latch)
 {
     return (struct segment_range){plan->segments.items[latch].successors[0], latch + 1};
@@ -42,11 +47,25 @@ struct serial_writer {
     struct segment_range stretch;
     ARRAY(struct lane_variable) variables;
     ARRAY(struct load_group) groups;
-    uint32_t *group_of_step; /* by its place in the stretch; counted from 1 */
+    uint32_t *group_of_step;    /* by its place in the stretch; counted from 1 */
+    const char *at_bad_address; /* a statement */
+    uint32_t remainder;         /* the segment of the last remainder loop written; or 0 */
 };
+
+static inline int64_t distance_between(const struct insn *from, const struct insn *to)
+{
+    return (int64_t)(to->access.offset - from->access.offset);
+}
+
+static inline uint32_t *group_number_of(const struct serial_writer *w, const struct step *step)
+{
+    return &w->group_of_step[step - first_step_in(&w->g->plan, w->stretch)];
+}
 
 /* serial_stretches.c */
 
+/* The constant that the loop's only write adds to a word, or to a pair if the second is not NULL; or 0. */
+uint32_t step_in_loop(const struct plan *plan, struct segment_range loop, struct value *const words[2]);
 /* What each round adds to the word of the load's address, if that is a small constant; or 0. */
 uint32_t stride_in_loop(const struct plan *plan, struct segment_range loop, const struct insn *load);
 
@@ -63,17 +82,25 @@ void set_lane_number(const struct serial_writer *w, struct value *const *words, 
 /* The pointer of all lanes to which the stretch adds an index, to make this 64-bit address; or NULL. */
 const struct lane_variable *base_of(const struct serial_writer *w, const struct value *low);
 
+/* Whether those segments write it, and later code reads it. */
+bool is_result_of(const struct serial_writer *w, struct segment_range range,
+                  const struct lane_variable *variable);
+
 enum serial_phase { BEFORE_LANES, LANE_STARTS, LANE_ENDS, AFTER_LANES, COMMITTING };
 
 void choose_lane_variables(struct serial_writer *w);
 /* Takes the variables from their rows, and puts the results there once all lanes have come through. */
 void move_lane_variables(const struct serial_writer *w, enum serial_phase phase);
 
-/* serial_loads.c */
+/* serial_bounds.c */
 
 /* For the loads of one segment. `loop` is the one that it is in, or empty. */
 void group_lane_loads(struct serial_writer *w, uint32_t segment, struct segment_range loop);
 void declare_lane_bounds(const struct serial_writer *w);
+
+/* serial_loads.c */
+
+void declare_cursors_and_logs(const struct serial_writer *w);
 enum cursor_event { LOOP_ENTERED, ROUNDS_USED, COMPUTED };
 /* For the loads that have a stride in the loop. The last argument is for the last event. */
 void write_cursors(const struct serial_writer *w, struct segment_range loop, enum cursor_event event,
@@ -82,6 +109,16 @@ void write_lane_load(const struct serial_writer *w, const struct step *step);
 void tell_of_logged_loads(const struct serial_writer *w);
 
 /* serial_code.c */
+
 bool has_serial_form(const struct generator *g, const struct step *step);
+/* All of a segment but its branch. */
+void write_lane_steps(const struct serial_writer *w, uint32_t segment, struct segment_range loop);
+/* 1 or 0. */
+struct name takes_branch(const struct serial_writer *w, uint32_t segment);
+
+/* serial_remainders.c */
+
+/* If the segment's branch skips a remainder loop, writes a second way to its target, for uneven warps. */
+void write_remainder(struct serial_writer *w, uint32_t guard);
 
 #endif

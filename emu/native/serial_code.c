@@ -87,6 +87,20 @@ static void write_computation(const struct serial_writer *w, const struct insn *
                     ptx_has(&insn->ptx, M_FTZ) ? name_printf("flushed(%s)", number.text) : number);
 }
 
+void write_lane_steps(const struct serial_writer *w, uint32_t segment, struct segment_range loop)
+{
+    const struct segment_range own = {segment, segment + 1};
+    for (const struct step *step = first_step_in(&w->g->plan, own); step < end_of_steps(&w->g->plan, own);
+         step++) {
+        if (step->insn->kind == INSN_LOAD)
+            write_lane_load(w, step);
+        else if (!is_terminator(step->insn))
+            write_computation(w, step->insn);
+        if (loop.end)
+            write_cursors(w, loop, COMPUTED, step->insn);
+    }
+}
+
 /* Control. A loop is named by its last segment, and `rounds` counts how often the lane has come there. */
 
 /* Empty if there is none. */
@@ -98,6 +112,14 @@ static struct segment_range loop_around(const struct serial_writer *w, uint32_t 
     return (struct segment_range){0};
 }
 
+struct name takes_branch(const struct serial_writer *w, uint32_t segment)
+{
+    const struct plan *plan = &w->g->plan;
+    const struct step *branch = last_step(plan, &plan->segments.items[segment]);
+    return name_printf("%s%s", plan->kernel->ops[branch->op].branch.invert ? "!" : "!!",
+                       lane_bits(w, branch->insn->sources, 1).text);
+}
+
 static void emit_goto(const struct serial_writer *w, struct segment_range loop, uint32_t target)
 {
     if (loop.end && target >= loop.end)
@@ -106,11 +128,10 @@ static void emit_goto(const struct serial_writer *w, struct segment_range loop, 
         emit(w->g, "goto %s_%u;\n", loop.end && target == loop.first ? "again" : "at", target);
 }
 
-static void write_segment(const struct serial_writer *w, uint32_t index)
+static void write_segment(struct serial_writer *w, uint32_t index)
 {
     struct generator *g = w->g;
     const struct segment *segment = &g->plan.segments.items[index];
-    const struct step *last = last_step(&g->plan, segment);
     const struct segment_range loop = loop_around(w, index);
     emit(g, "at_%u: {\n", index);
     if (loop.end && index == loop.first) {
@@ -122,17 +143,11 @@ static void write_segment(const struct serial_writer *w, uint32_t index)
         write_cursors(w, loop, ROUNDS_USED, NULL);
         emit(g, "}\n");
     }
-    for (const struct step *step = &g->plan.steps.items[segment->first_step]; step <= last; step++) {
-        if (step->insn->kind == INSN_LOAD)
-            write_lane_load(w, step);
-        else if (!is_terminator(step->insn))
-            write_computation(w, step->insn);
-        if (loop.end)
-            write_cursors(w, loop, COMPUTED, step->insn);
-    }
+    write_lane_steps(w, index, loop);
     if (segment->ending == ENDS_BRANCHING) {
-        emit(g, "if (%s%s) ", g->plan.kernel->ops[last->op].branch.invert ? "!" : "",
-             lane_bits(w, last->insn->sources, 1).text);
+        if (!loop.end)
+            write_remainder(w, index);
+        emit(g, "if (%s) ", takes_branch(w, index).text);
         emit_goto(w, loop, segment->successors[0]);
     }
     emit_goto(w, loop, segment->successors[segment->successor_count - 1]);
@@ -151,6 +166,7 @@ static void write_function(struct serial_writer *w, struct name name)
     }
     move_lane_variables(w, BEFORE_LANES);
     declare_lane_bounds(w);
+    declare_cursors_and_logs(w);
     emit(g, "for (size_t lane = 0; lane < 32; lane++) {\nif (!(active >> lane & 1)) continue;\nint32_t "
             "rounds;\n");
     move_lane_variables(w, LANE_STARTS);
@@ -162,18 +178,21 @@ static void write_function(struct serial_writer *w, struct name name)
     for (uint32_t i = stretch.first; i < stretch.end; i++)
         if (goes_back(&g->plan, i))
             emit(g, "fuel -= greatest_of(&rounds_%u, 0);\n", i);
+    if (w->remainder)
+        emit(g, "note_unevenness(&%s_is_uneven, active, &rounds_%u);\n", name.text, w->remainder);
     move_lane_variables(w, AFTER_LANES);
     emit(g, "if (fuel < 1) return false;\n");
     tell_of_logged_loads(w);
     emit(g, "WORD(WARP_FUEL) = fuel;\n");
     move_lane_variables(w, COMMITTING);
-    emit(g, "return true;\n}\n");
+    emit(g, "return true;\n}\nDEFINE_SERIAL(%s, %d)\n", name.text, w->remainder != 0);
 }
 
 struct name write_serial_stretch(struct generator *g, struct segment_range stretch)
 {
     const size_t count = (size_t)(end_of_steps(&g->plan, stretch) - first_step_in(&g->plan, stretch));
-    struct serial_writer w = {g, stretch, .group_of_step = ARENA_NEW(&g->plan.arena, uint32_t, count)};
+    struct serial_writer w = {g, stretch, .group_of_step = ARENA_NEW(&g->plan.arena, uint32_t, count),
+                              .at_bad_address = "return false;"};
     choose_lane_variables(&w);
     struct text *const caller = g->out;
     const struct name name = name_printf("serial_%u", ++g->names);

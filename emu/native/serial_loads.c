@@ -1,61 +1,8 @@
-/* The loads of a serial stretch. Their bounds are taken from the caches once, for all lanes.
- *
- * A load that has a stride in its loop gets a *cursor*: a position that is checked for many rounds at a time.
- * Positions count from the base of their array, so that arrays with one index need one cursor, and the loops
- * over one array need one origin. The compiler finds that; registers are what this code is short of. */
+/* Writes the loads of a serial stretch. One that has a stride in its loop gets a *cursor*: a position that is
+ * checked for many rounds at a time. */
 #include <inttypes.h>
 
 #include "emu/native/serial.h"
-
-static int64_t distance_between(const struct insn *from, const struct insn *to)
-{
-    return (int64_t)(to->access.offset - from->access.offset);
-}
-
-static uint32_t *group_number_of(const struct serial_writer *w, const struct step *step)
-{
-    return &w->group_of_step[step - first_step_in(&w->g->plan, w->stretch)];
-}
-
-static struct load_group gather_group(const struct serial_writer *w, const struct step *first)
-{
-    enum { FARTHEST = 1 << 10 };
-    const struct insn *insn = first->insn;
-    const struct access_site site = {
-        .insn = insn, .form = access_form_of(insn), .word = varying_word_of(insn)};
-    struct load_group group = {first, .bounds = (uint32_t)w->groups.count};
-    for (const struct step *step = first; step; step = next_beside(w->g, &site, step)) {
-        const int64_t distance = distance_between(insn, step->insn);
-        if (distance < -FARTHEST || distance > FARTHEST || distance % insn->access.size ||
-            !has_same_base(insn, step->insn) || *group_number_of(w, step))
-            continue;
-        *group_number_of(w, step) = group.bounds + 1;
-        group.least = distance < group.least ? (int32_t)distance : group.least;
-        group.greatest = distance > group.greatest ? (int32_t)distance : group.greatest;
-    }
-    if (site.form != FORM_INDEXED) {
-        group.lead = -group.least;
-        group.greatest -= group.least;
-        group.least = 0;
-    }
-    return group;
-}
-
-/* Shared bounds are narrowed for the farthest reach of any group. That suits walks, which seldom come to the
- * ends, but not gathers. */
-static bool can_share_bounds(const struct generator *g, const struct load_group *a,
-                             const struct load_group *b)
-{
-    const struct insn *x = a->first->insn, *y = b->first->insn;
-    const bool have_one_array = access_form_of(x) == FORM_INDEXED
-                                    ? access_form_of(y) == FORM_INDEXED && has_same_base(x, y) &&
-                                          x->access.scale == y->access.scale && !distance_between(x, y)
-                                    : a->base && a->base == b->base;
-    return have_one_array && x->access.size == y->access.size &&
-           x->ptx.modifiers.space == y->ptx.modifiers.space &&
-           has_event(g, a->first) == has_event(g, b->first) &&
-           (a->stride ? b->stride : !b->stride && a->least == b->least && a->greatest == b->greatest);
-}
 
 static void declare_log(const struct serial_writer *w, uint32_t number)
 {
@@ -63,11 +10,21 @@ static void declare_log(const struct serial_writer *w, uint32_t number)
     const struct load_group *group = &w->groups.items[number];
     const struct insn *first = group->first->insn;
     emit(g, "static const struct logged_load loads_%u[] = {", number);
-    for (const struct step *step = group->first; step <= last_step(&g->plan, g->segment); step++)
+    for (const struct step *step = group->first; step < end_of_steps(&g->plan, w->stretch); step++)
         if (*group_number_of(w, step) == number + 1)
             emit(g, "{%u, %d, %u}, ", cache_of(g, step),
                  (int32_t)distance_between(first, step->insn) + group->lead, first->access.size);
     emit(g, "{0}};\nstruct load_log log_%u;\nlog_%u.count = 0;\n", number, number);
+}
+
+void declare_cursors_and_logs(const struct serial_writer *w)
+{
+    for (uint32_t i = 0; i < w->groups.count; i++) {
+        if (w->groups.items[i].stride)
+            emit(w->g, "uint64_t cursor_%u;\n", i);
+        if (has_event(w->g, w->groups.items[i].first))
+            declare_log(w, i);
+    }
 }
 
 static void emit_telling(const struct serial_writer *w, uint32_t number, const char *condition)
@@ -84,58 +41,6 @@ void tell_of_logged_loads(const struct serial_writer *w)
             emit_telling(w, i, name_printf("log_%u.count", i).text);
 }
 
-void group_lane_loads(struct serial_writer *w, uint32_t segment, struct segment_range loop)
-{
-    struct generator *g = w->g;
-    g->segment = &g->plan.segments.items[segment];
-    for (const struct step *step = &g->plan.steps.items[g->segment->first_step];
-         step <= last_step(&g->plan, g->segment); step++) {
-        const struct insn *insn = step->insn;
-        if (insn->kind != INSN_LOAD || *group_number_of(w, step))
-            continue;
-        struct load_group group = gather_group(w, step);
-        group.stride = loop.end ? stride_in_loop(&g->plan, loop, insn) : 0;
-        group.base = access_form_of(insn) == FORM_WIDE ? base_of(w, insn->sources[SOURCE_LOW]) : NULL;
-        for (size_t i = 0; i < w->groups.count; i++)
-            group.bounds =
-                can_share_bounds(g, &w->groups.items[i], &group) ? w->groups.items[i].bounds : group.bounds;
-        if (group.stride)
-            emit(g, "uint64_t cursor_%zu;\n", w->groups.count);
-        ARRAY_PUSH(w->groups, group);
-        if (has_event(g, step))
-            declare_log(w, (uint32_t)w->groups.count - 1);
-    }
-}
-
-/* Any of the groups may have been the one to run, and so to fill its cache. */
-static void declare_shared_bounds(const struct serial_writer *w, uint32_t number)
-{
-    struct generator *g = w->g;
-    struct load_group all = w->groups.items[number];
-    const struct name kind = kind_of(all.first->insn, has_event(g, all.first));
-    emit(g, "const uint8_t *cache_%u = caches + %u;\n", number, cache_of(g, all.first));
-    for (const struct load_group *group = &w->groups.items[number + 1];
-         group < w->groups.items + w->groups.count; group++) {
-        if (group->bounds != number)
-            continue;
-        emit(g, "if (!is_usable(%s, cache_%u)) cache_%u = caches + %u;\n", kind.text, number, number,
-             cache_of(g, group->first));
-        all.least = group->least < all.least ? group->least : all.least;
-        all.greatest = group->greatest > all.greatest ? group->greatest : all.greatest;
-        all.stride = group->stride > all.stride ? group->stride : all.stride;
-    }
-    emit(g, "const struct lane_bounds bounds_%u = lane_bounds_of(%s, cache_%u, %s, %u, %d, %d, %u);\n",
-         number, kind.text, number, all.base ? name_printf("&%s", all.base->name.text).text : "0",
-         access_scale_of(all.first->insn), -all.least, all.greatest, all.stride);
-}
-
-void declare_lane_bounds(const struct serial_writer *w)
-{
-    for (uint32_t i = 0; i < w->groups.count; i++)
-        if (w->groups.items[i].bounds == i)
-            declare_shared_bounds(w, i);
-}
-
 static struct name position_of(const struct serial_writer *w, const struct load_group *group)
 {
     const struct insn *insn = group->first->insn;
@@ -150,10 +55,10 @@ static struct name position_of(const struct serial_writer *w, const struct load_
                       insn->access.offset - group->lead);
 }
 
-static void emit_check(struct generator *g, const struct load_group *group, struct name position)
+static void emit_check(const struct serial_writer *w, const struct load_group *group, struct name position)
 {
-    emit(g, "if (is_outside(%s, bounds_%u, %s)) return false;\n", kind_of(group->first->insn, false).text,
-         group->bounds, position.text);
+    emit(w->g, "if (is_outside(%s, bounds_%u, %s)) %s\n", kind_of(group->first->insn, false).text,
+         group->bounds, position.text, w->at_bad_address);
 }
 
 static struct name place_of(struct generator *g, const struct load_group *group, struct name position)
@@ -162,22 +67,30 @@ static struct name place_of(struct generator *g, const struct load_group *group,
                       position.text, access_scale_of(group->first->insn));
 }
 
+static bool is_last_of_array(const struct serial_writer *w, size_t number)
+{
+    for (size_t i = number + 1; i < w->groups.count; i++)
+        if (w->groups.items[i].bounds == w->groups.items[number].bounds)
+            return false;
+    return true;
+}
+
 void write_cursors(const struct serial_writer *w, struct segment_range loop, enum cursor_event event,
                    const struct insn *just_written)
 {
     struct generator *g = w->g;
     for (size_t i = 0; i < w->groups.count; i++) {
         const struct load_group *group = &w->groups.items[i];
-        if (!group->stride || group->first < first_step_in(&g->plan, loop) ||
-            group->first >= end_of_steps(&g->plan, loop))
+        if (!group->stride || !is_step_in(&g->plan, loop, group->first))
             continue;
         const struct name cursor = name_printf("cursor_%zu", i);
         if (event == LOOP_ENTERED) {
             emit(g, "%s = %s;\n", cursor.text, position_of(w, group).text);
-            emit(g, "prefetch_for_next_lanes(%s);\n", place_of(g, group, cursor).text);
+            if (is_last_of_array(w, i))
+                emit(g, "prefetch_for_next_lanes(%s);\n", place_of(g, group, cursor).text);
         }
         if (event != COMPUTED)
-            emit_check(g, group, cursor);
+            emit_check(w, group, cursor);
         else if (writes_to(just_written, varying_word_of(group->first->insn)))
             emit(g, "%s += %u;\n", cursor.text, group->stride);
     }
@@ -188,7 +101,7 @@ static void reach(const struct serial_writer *w, uint32_t number)
     struct load_group *group = &w->groups.items[number];
     const struct name position = group->stride ? name_printf("cursor_%u", number) : position_of(w, group);
     if (!group->stride)
-        emit_check(w->g, group, position);
+        emit_check(w, group, position);
     group->place = place_of(w->g, group, position);
     if (has_event(w->g, group->first))
         emit_telling(w, number,

@@ -15,31 +15,37 @@ static const struct segment *segment_at(const struct plan *plan, uint32_t index)
     return &plan->segments.items[index];
 }
 
-uint32_t stride_in_loop(const struct plan *plan, struct segment_range loop, const struct insn *load)
+uint32_t step_in_loop(const struct plan *plan, struct segment_range loop, struct value *const words[2])
 {
-    const enum address_form form = access_form_of(load);
-    const struct value *word = varying_word_of(load),
-                       *high = form == FORM_WIDE ? load->sources[SOURCE_HIGH] : word;
+    const uint32_t count = words[1] ? 2 : 1;
+    const struct value *low = words[0], *high = words[count - 1];
     const struct insn *update = NULL;
     for (const struct step *step = first_step_in(plan, loop); step < end_of_steps(plan, loop); step++) {
-        if (!writes_to(step->insn, word) && !writes_to(step->insn, high))
+        if (!writes_to(step->insn, low) && !writes_to(step->insn, high))
             continue;
         if (update)
             return 0;
         update = step->insn;
     }
-    const uint32_t words = 1 + (form == FORM_WIDE);
     if (!update || update->kind != INSN_COMPUTE || update->ptx.opcode != OP_add ||
-        update->ptx.modifiers.classes || update->result_count != words || update->results[0] != word ||
-        update->results[words - 1] != high || update->sources[0] != word ||
-        update->sources[words - 1] != high)
+        !ptx_type_in(update->ptx.type, T_INT32 | T_INT64) || update->ptx.modifiers.classes ||
+        update->result_count != count || update->results[0] != low || update->results[count - 1] != high ||
+        update->sources[0] != low || update->sources[count - 1] != high)
         return 0;
     struct value *const *term = operand_of(update, 1);
-    if (term[0]->kind != VALUE_CONSTANT ||
-        (words == 2 && (term[1]->kind != VALUE_CONSTANT || term[1]->constant)))
-        return 0;
-    const uint64_t bytes = (uint64_t)term[0]->constant * access_scale_of(load);
-    return bytes <= LONGEST_STRIDE && bytes % load->access.size == 0 ? term[0]->constant : 0;
+    return term[0]->kind != VALUE_CONSTANT ||
+                   (count == 2 && (term[1]->kind != VALUE_CONSTANT || term[1]->constant))
+               ? 0
+               : term[0]->constant;
+}
+
+uint32_t stride_in_loop(const struct plan *plan, struct segment_range loop, const struct insn *load)
+{
+    struct value *const words[] = {varying_word_of(load),
+                                   access_form_of(load) == FORM_WIDE ? load->sources[SOURCE_HIGH] : NULL};
+    const uint32_t step = step_in_loop(plan, loop, words);
+    const uint64_t bytes = (uint64_t)step * access_scale_of(load);
+    return bytes <= LONGEST_STRIDE && bytes % load->access.size == 0 ? step : 0;
 }
 
 static bool is_worth_it(struct plan *plan, struct segment_range loop)

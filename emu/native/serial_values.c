@@ -139,6 +139,17 @@ static bool is_live_at(struct plan *plan, uint32_t segment, const struct value *
            set_has(plan->segments.items[segment].live, facts_of(plan, value));
 }
 
+bool is_result_of(const struct serial_writer *w, struct segment_range range,
+                  const struct lane_variable *variable)
+{
+    struct plan *plan = &w->g->plan;
+    for (const struct step *step = first_step_in(plan, range); step < end_of_steps(plan, range); step++)
+        for (uint32_t k = 0; k < 2 && variable->words[k]; k++)
+            if (writes_to(step->insn, variable->words[k]) && is_live_at(plan, range.end, variable->words[k]))
+                return true;
+    return false;
+}
+
 static void load_variable(struct generator *g, const struct lane_variable *variable, uint32_t segment,
                           const char *lane)
 {

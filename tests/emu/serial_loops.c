@@ -31,7 +31,7 @@ static void write_arithmetic(struct writer *w)
 struct walk {
     const char *space, *base;
     uint32_t log_size, loads;
-    bool by_index, gathers;
+    bool by_index, gathers, descends;
 };
 
 static void write_load(struct writer *w, const struct walk *walk, uint32_t number)
@@ -40,20 +40,18 @@ static void write_load(struct writer *w, const struct walk *walk, uint32_t numbe
                                         "v4.u32 {%r5, %x, %r6, %r7}"};
     const uint32_t label = w->labels++;
     text_printf(&w->ptx, "ld%s.%s, [%%place%u + %u];", walk->space, types[walk->log_size], label - number - 1,
-                number << walk->log_size);
+                (walk->descends ? walk->loads - 1 - number : number) << walk->log_size);
     if (walk->gathers)
         text_printf(&w->ptx,
-                    "and.b32 %%index%u, %%x, 255; mul.wide.s32 %%offset%u, %%index%u, 4;"
+                    "setp.lt.s32 %%p0, %%k, %%last; selp.b32 %%r3, 255, -1, %%p0;"
+                    "and.b32 %%index%u, %%x, %%r3; mul.wide.s32 %%offset%u, %%index%u, 4;"
                     "add.s64 %%place%u, %%in, %%offset%u; ld.global.u32 %%x, [%%place%u];",
                     label, label, label, label, label, label);
     write_arithmetic(w);
 }
 
-/* From element %k to %end. */
-static void write_loop(struct writer *w, const struct walk *walk)
+static void write_rounds(struct writer *w, const struct walk *walk, uint32_t label, bool may_break)
 {
-    const uint32_t label = w->labels++;
-    text_printf(&w->ptx, "setp.ge.s32 %%p0, %%k, %%end; @%%p0 bra END%u;", label);
     if (walk->by_index)
         text_printf(&w->ptx, "LOOP%u:", label);
     text_printf(&w->ptx, "mul.wide.s32 %%offset%u, %%k, %u; add.s64 %%place%u, %s, %%offset%u;", label,
@@ -62,14 +60,36 @@ static void write_loop(struct writer *w, const struct walk *walk)
         text_printf(&w->ptx, "LOOP%u:", label);
     for (uint32_t i = 0; i < walk->loads; i++)
         write_load(w, walk, i);
-    if (!below(w, 3))
+    if (may_break)
         text_printf(&w->ptx, "setp.eq.u32 %%p0, %%x, 28; @%%p0 bra END%u;", label);
     if (!walk->by_index)
         text_printf(&w->ptx, "add.s64 %%place%u, %%place%u, %u;", label, label,
                     walk->loads << walk->log_size);
-    text_printf(&w->ptx,
-                "add.s32 %%k, %%k, %u; setp.lt.s32 %%p0, %%k, %%end; @%%p0 bra LOOP%u;\nEND%u:", walk->loads,
-                label, label);
+    text_printf(&w->ptx, "add.s32 %%k, %%k, %u;", walk->loads);
+}
+
+/* From element %k to %end. */
+static void write_loop(struct writer *w, const struct walk *walk)
+{
+    const uint32_t label = w->labels++;
+    text_printf(&w->ptx, "setp.ge.s32 %%p0, %%k, %%end; @%%p0 bra END%u;", label);
+    write_rounds(w, walk, label, !below(w, 3));
+    text_printf(&w->ptx, "setp.lt.s32 %%p0, %%k, %%end; @%%p0 bra LOOP%u;\nEND%u:", label, label);
+}
+
+/* Counts the low bits of %r2, as compilers do. Some only look so, and make a round more in one turn. */
+static void write_remainder(struct writer *w, const struct walk *walk)
+{
+    const uint32_t label = w->labels++;
+    const bool counts_up = below(w, 2);
+    text_printf(&w->ptx, "and.b32 %%left, %%r2, %s; %s bra END%u; %s %s", ONE_OF(w, "3", "3", "1"),
+                ONE_OF(w, "setp.eq.s32 %p0, %left, 0; @%p0", "setp.ne.s32 %p0, %left, 0; @!%p0"), label,
+                ONE_OF(w, "", "add.u32 %sum, %sum, 5;",
+                       "setp.eq.u32 %p0, %turn, 9; selp.b32 %r3, 1, 0, %p0; add.u32 %left, %left, %r3;"),
+                counts_up ? "neg.s32 %left, %left;" : "");
+    write_rounds(w, walk, label, false);
+    text_printf(&w->ptx, "add.s32 %%left, %%left, %d; setp.ne.s32 %%p0, %%left, 0; @%%p0 bra LOOP%u;\nEND%u:",
+                counts_up ? 1 : -1, label, label);
 }
 
 /* One loop, or an unrolled one after its remainder. The clock then tells how much fuel they burnt. */
@@ -81,19 +101,21 @@ static void write_walk(struct writer *w)
                                               : ".global",
                         .base = place == 0   ? "%shared"
                                 : place == 1 ? "%maybe_odd"
+                                : place == 2 ? "%inside"
                                              : "%in",
                         .log_size = below(w, 2) ? 2 : below(w, 5),
                         .loads = 1,
                         .by_index = !below(w, 3),
-                        .gathers = below(w, 4)};
+                        .gathers = below(w, 4),
+                        .descends = !below(w, 4)};
     text_printf(
         &w->ptx,
         "add.u32 %%r2, %%r0, %%turn; mul.lo.u32 %%r2, %%r2, 0x9e3779b1;"
         "shr.u32 %%k, %%r2, %s; shr.u32 %%r2, %%r2, 9; and.b32 %%r2, %%r2, %s; add.u32 %%last, %%k, %%r2;",
         ONE_OF(w, "26", "26", "26", "24", "22"), ONE_OF(w, "7", "7", "15", "127"));
-    if (below(w, 2)) {
+    if (below(w, 3)) {
         text_printf(&w->ptx, "and.b32 %%end, %%r2, 3; add.u32 %%end, %%end, %%k;");
-        write_loop(w, &walk);
+        (below(w, 4) ? write_remainder : write_loop)(w, &walk);
         walk.loads = walk.log_size < 4 ? 4 : 2;
     }
     text_printf(&w->ptx, "mov.u32 %%end, %%last;");
@@ -111,10 +133,11 @@ static struct text program_text(uint64_t program)
     text_printf(&w.ptx, "%s", PTX_HEADER KERNEL_OPENING);
     text_printf(
         &w.ptx,
-        ".reg .b32 %%x, %%k, %%end, %%last, %%turn, %%sum, %%single, %%hash, %%index<40>; .reg .pred %%seen;"
-        ".reg .b64 %%long, %%double, %%shared, %%maybe_odd, %%place<40>, %%offset<40>;"
+        ".reg .b32 %%x, %%k, %%end, %%last, %%left, %%turn, %%sum, %%single, %%hash, %%index<40>; .reg .pred "
+        "%%seen;"
+        ".reg .b64 %%long, %%double, %%shared, %%inside, %%maybe_odd, %%place<40>, %%offset<40>;"
         ".shared .align 16 .b8 s[%u]; mov.u64 %%shared, s; mul.wide.u32 %%rd2, %%tid_x, 4;"
-        "add.u64 %%rd2, %%rd2, %%shared; st.shared.u32 [%%rd2], %%r0;"
+        "add.u64 %%inside, %%in, 64; add.u64 %%rd2, %%rd2, %%shared; st.shared.u32 [%%rd2], %%r0;"
         "mov.u32 %%turn, 0; mov.u32 %%sum, 0; mov.u32 %%hash, 0; mov.u64 %%long, 1; setp.eq.u32 %%seen, "
         "%%r0, 3;\n"
         "TURN: setp.eq.u32 %%p0, %%turn, 7; selp.b32 %%single, 0xff812345, 0f3f000000, %%p0;"

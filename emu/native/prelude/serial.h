@@ -1,6 +1,17 @@
 /* For code that runs one lane at a time. A macro here may return false from its function, to give up. */
 
-#define SERIAL(name) OUT_OF_LINE bool name(uint8_t *warp, uint8_t *caches, uint32_t active)
+#define SERIAL(name)              \
+    static bool name##_is_uneven; \
+    INLINE bool name##_for(uint8_t *warp, uint8_t *caches, uint32_t active, bool is_uneven)
+
+/* Two copies, since one with both ways has too few registers. They give the same results. */
+#define DEFINE_SERIAL(name, has_remainder)                                           \
+    OUT_OF_LINE bool name(uint8_t *warp, uint8_t *caches, uint32_t active)           \
+    {                                                                                \
+        return has_remainder && __atomic_load_n(&name##_is_uneven, __ATOMIC_RELAXED) \
+                   ? name##_for(warp, caches, active, true)                          \
+                   : name##_for(warp, caches, active, false);                        \
+    }
 
 #define WORD_OF(at, lane) ((const uint32_t *)(warp + (at)))[lane]
 #define TRUTH_OF(at, lane) -(WORD(at) >> (lane)&1)
@@ -113,6 +124,17 @@ INLINE bool is_outside(struct access_kind kind, struct lane_bounds bounds, uint6
 
 /* The next lanes are likely to go on where this one ends. */
 INLINE void prefetch_for_next_lanes(const uint8_t *place) { __builtin_prefetch(place + 1024); }
+
+/* A guess for the next warp, on any worker. It is seldom written, so that they do not fight for it. */
+INLINE void note_unevenness(bool *is_uneven, uint32_t lanes, const union offsets *rounds)
+{
+    uint32_t others = 0;
+    EACH_CHUNK (i)
+        others |= lanes_where((u32v)(rounds->chunks[i] != rounds->lanes[first_lane(lanes)]), i);
+    const bool now = __builtin_popcount(others & lanes) > 32 / 4;
+    if (UNLIKELY(now != __atomic_load_n(is_uneven, __ATOMIC_RELAXED)))
+        __atomic_store_n(is_uneven, now, __ATOMIC_RELAXED);
+}
 
 /* Observers hear of loads in batches, and only by their shortcuts. */
 
