@@ -7,7 +7,7 @@
 
 #include "native_rig.h"
 
-static uint64_t program_count = 10, first_program;
+static uint64_t program_count = 13, first_program;
 
 /* On the word that was loaded last, %x. */
 static void write_arithmetic(struct writer *w)
@@ -32,6 +32,7 @@ struct walk {
     const char *space, *base;
     uint32_t log_size, loads;
     bool by_index, gathers, descends;
+    bool spoils_index; /* from element %end on */
 };
 
 static void write_load(struct writer *w, const struct walk *walk, uint32_t number)
@@ -42,11 +43,12 @@ static void write_load(struct writer *w, const struct walk *walk, uint32_t numbe
     text_printf(&w->ptx, "ld%s.%s, [%%place%u + %u];", walk->space, types[walk->log_size], label - number - 1,
                 (walk->descends ? walk->loads - 1 - number : number) << walk->log_size);
     if (walk->gathers)
-        text_printf(&w->ptx,
-                    "setp.lt.s32 %%p0, %%k, %%last; selp.b32 %%r3, 255, -1, %%p0;"
-                    "and.b32 %%index%u, %%x, %%r3; mul.wide.s32 %%offset%u, %%index%u, 4;"
-                    "add.s64 %%place%u, %%in, %%offset%u; ld.global.u32 %%x, [%%place%u];",
-                    label, label, label, label, label, label);
+        text_printf(
+            &w->ptx,
+            "and.b32 %%r3, %%x, 255; %s mov.u32 %%index%u, %%r3; mul.wide.s32 %%offset%u, %%index%u, 4;"
+            "add.s64 %%place%u, %%in, %%offset%u; ld.global.u32 %%x, [%%place%u];",
+            walk->spoils_index ? "setp.lt.s32 %p0, %k, %end; selp.b32 %r3, %r3, -1, %p0;" : "", label, label,
+            label, label, label, label);
     write_arithmetic(w);
 }
 
@@ -113,9 +115,18 @@ static void write_walk(struct writer *w)
         "add.u32 %%r2, %%r0, %%turn; mul.lo.u32 %%r2, %%r2, 0x9e3779b1;"
         "shr.u32 %%k, %%r2, %s; shr.u32 %%r2, %%r2, 9; and.b32 %%r2, %%r2, %s; add.u32 %%last, %%k, %%r2;",
         ONE_OF(w, "26", "26", "26", "24", "22"), ONE_OF(w, "7", "7", "15", "127"));
+    /* One thread a turn goes wrong alone, so that no other lane makes the code give up. */
+    text_printf(&w->ptx, "mad.lo.u32 %%r3, %%turn, 13, 40; setp.eq.u32 %%p0, %%r3, %%tid_x;");
+    if (!below(w, 3))
+        text_printf(&w->ptx,
+                    "selp.b32 %%k, %u, %%k, %%p0; selp.b32 %%r2, 7, %%r2, %%p0; add.u32 %%last, %%k, %%r2;",
+                    (MEMORY_BYTES >> walk.log_size) - 5);
     if (below(w, 3)) {
-        text_printf(&w->ptx, "and.b32 %%end, %%r2, 3; add.u32 %%end, %%end, %%k;");
+        text_printf(&w->ptx, "and.b32 %%end, %%r2, 3; add.u32 %%end, %%end, %%k; selp.b32 %%r3, 1, 0, %%p0; "
+                             "sub.u32 %%end, %%end, %%r3;");
+        walk.spoils_index = below(w, 2);
         (below(w, 4) ? write_remainder : write_loop)(w, &walk);
+        walk.spoils_index = false;
         walk.loads = walk.log_size < 4 ? 4 : 2;
     }
     text_printf(&w->ptx, "mov.u32 %%end, %%last;");
@@ -142,7 +153,8 @@ static struct text program_text(uint64_t program)
         "%%r0, 3;\n"
         "TURN: setp.eq.u32 %%p0, %%turn, 7; selp.b32 %%single, 0xff812345, 0f3f000000, %%p0;"
         "selp.b64 %%double, 0xfff0000000012345, 0d3ff0000000000000, %%p0;"
-        "selp.b64 %%maybe_odd, 1, 0, %%p0; add.u64 %%maybe_odd, %%maybe_odd, %%in;"
+        "setp.eq.u32 %%p0, %%turn, 6; selp.b64 %%maybe_odd, 1, 0, %%p0; add.u64 %%maybe_odd, %%maybe_odd, "
+        "%%in;"
         "mad.lo.u32 %%r2, %%turn, -3, 4100;"
         "bar.sync 0; BURN: sub.u32 %%r2, %%r2, 1; setp.ne.u32 %%p0, %%r2, 0; @%%p0 bra BURN;\n",
         MEMORY_BYTES);
