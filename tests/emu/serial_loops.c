@@ -25,6 +25,7 @@ static void write_arithmetic(struct writer *w)
                "setp.lt.s32 %seen, %sum, %x; selp.b32 %sum, %x, %sum, %seen;",
                "abs.f32 %r3, %x; setp.geu.f32 %p0, %r3, %single; xor.pred %seen, %seen, %p0;",
                "setp.ne.f64 %p0, %double, 0d3ff0000000000000; @%p0 add.u32 %sum, %sum, %x;",
+               "mul.wide.s32 %rd3, %x, -3; max.u64 %rd3, %rd3, 9; min.s64 %long, %long, %rd3;",
                "setp.gt.u64 %seen, %long, 0x100000000; shr.s64 %long, %long, 1;"));
 }
 
