@@ -177,10 +177,32 @@ static void walks_end_as_in_the_interpreter(void **state)
         compare_with_interpreter(program, program_text(program));
 }
 
+/* Two blocks make up for the odd base, and so fill the bounds cache. The last one's distances from it are
+ * aligned. */
+static void a_misaligned_base_is_found(void **state)
+{
+    (void)state;
+    struct text ptx = {0};
+    text_printf(&ptx, "%s",
+                PTX_HEADER KERNEL_OPENING
+                ".reg .b32 %k, %left, %sum, %x; .reg .b64 %base, %place, %offset;"
+                "add.u64 %base, %in, 1; mov.u32 %sum, 0; and.b32 %left, %r0, 3; and.b32 %k, %r0, 60;"
+                "mov.u32 %x, %ctaid.x; setp.lt.u32 %p0, %x, 2; selp.b32 %x, 1, 0, %p0; add.u32 %k, %k, %x;"
+                "bar.sync 0; setp.eq.u32 %p0, %left, 0; @%p0 bra REST;"
+                "mul.wide.s32 %offset, %k, 3; add.s64 %place, %base, %offset;"
+                "FIRST: ld.global.u32 %x, [%place]; add.u32 %sum, %sum, %x; add.s64 %place, %place, 4;"
+                "add.s32 %left, %left, -1; setp.ne.u32 %p0, %left, 0; @%p0 bra FIRST;"
+                "REST: mul.wide.s32 %offset, %k, 3; add.s64 %place, %base, %offset;"
+                "SECOND: ld.global.u32 %x, [%place]; xor.b32 %sum, %sum, %x; add.s64 %place, %place, 4;"
+                "add.s32 %k, %k, 1; setp.lt.s32 %p0, %k, 64; @%p0 bra SECOND;" STORE("%sum") "}");
+    compare_with_interpreter(0, ptx);
+}
+
 int main(int argc, char **argv)
 {
     program_count = argc > 1 ? strtoull(argv[1], NULL, 10) : program_count;
     first_program = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
-    const struct CMUnitTest tests[] = {cmocka_unit_test(walks_end_as_in_the_interpreter)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(walks_end_as_in_the_interpreter),
+                                       cmocka_unit_test(a_misaligned_base_is_found)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
